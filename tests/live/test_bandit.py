@@ -3,6 +3,7 @@ import json
 import math
 import multiprocessing
 import pickle
+import sys
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
@@ -232,13 +233,31 @@ def test_a_bad_bandit_is_refused(options, message):
         Bandit(**{"arms": ["a", "b"]} | options)
 
 
-def test_no_update_is_lost_under_threads():
+@pytest.fixture
+def eager_switching():
+    usual = sys.getswitchinterval()
+    sys.setswitchinterval(1e-5)
+    yield
+    sys.setswitchinterval(usual)
+
+
+def test_one_threads_eligible_arms_do_not_limit_anothers(eager_switching):
+    bandit = Bandit(["good", "bad"], "greedy", counts={"good": (100, 100), "bad": (100, 0)})
+    with ThreadPoolExecutor(1) as pool:
+        limited = pool.submit(bandit.choose_many, 300_000, among=["bad"])
+        free = {bandit.choose()}
+        while not limited.done():
+            free.add(bandit.choose())
+    assert (free, set(limited.result())) == ({"good"}, {"bad"})
+
+
+def test_no_update_is_lost_under_threads(eager_switching):
     bandit = Bandit(RATES)
 
     def work(worker):
         for turn in range(2_000):
             bandit.update(bandit.choose(), 1)
-            if turn % 500 == 0:
+            if turn % 100 == 0:
                 bandit.add_arm(f"{worker}-{turn}")
 
     with ThreadPoolExecutor(4) as pool:

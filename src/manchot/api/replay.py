@@ -55,8 +55,7 @@ def walk(
                     total += np.multiply(chances, len(found) - since)
                     chances, since, is_stale = [*learner.chances(), 0.0], len(found), False
                 if bar < chances[arm] and seed is not None:
-                    reward = (log.rewards[start + len(found)] - learner.origin) / learner.unit
-                    learner.learn(arm, reward, chances[arm])
+                    learner.learn(arm, log.rewards[start + len(found)], chances[arm])
                     rounds, is_stale = rounds + 1, True
                 found.append(chances[arm])
             by_row[rows] = found

@@ -18,7 +18,9 @@ from manchot.files.tables import Table, read_table
 from manchot.inference.logs import Logged, Play, fixed_shares
 from manchot.live.bandit import Bandit
 from manchot.live.contextual import new_learner
+from manchot.live.learner import Learner
 from manchot.live.rewards import Rewards
+from manchot.live.saved import saved_learner
 from manchot.policies.contract import Policy
 from manchot.validation import InputError, unknown, within
 
@@ -47,7 +49,7 @@ class Target(NamedTuple):
 
 def as_target(given: TargetLike, decimal: DecimalMark | None = None) -> Target:
     if isinstance(given, Bandit):
-        return _saved(repr(given), Bandit.from_json(given.to_json(), policies=[_kind(given)]))
+        return _saved(repr(given), saved_learner(given.to_json(), [type(given.policy)]))
     if isinstance(given, Mapping):
         listed = ",".join(f"{arm}={share}" for arm, share in given.items())
         return _shares(f"shares:{listed}", given.items())
@@ -74,10 +76,10 @@ def as_target(given: TargetLike, decimal: DecimalMark | None = None) -> Target:
         case "bandit":
             try:
                 with within(f"{rest}:"):
-                    bandit = Bandit.from_json(Path(rest).expanduser().read_bytes())
+                    learner = saved_learner(Path(rest).expanduser().read_bytes())
             except OSError as error:
                 raise InputError(f"cannot read {rest}: {error.strerror}") from None
-            return _saved(given, bandit)
+            return _saved(given, learner)
     try:
         return _learning(*labelled_policies([given]).popitem())
     except InputError as error:
@@ -85,10 +87,6 @@ def as_target(given: TargetLike, decimal: DecimalMark | None = None) -> Target:
             f"{error} (a target is uniform, arm:NAME, shares:FILE, column:NAME, bandit:FILE or a"
             " policy)"
         ) from None
-
-
-def _kind(bandit: Bandit) -> type[Policy]:
-    return type(bandit._learner.policy)
 
 
 def _check_logged(log: Logged, arms: Iterable[str]) -> None:
@@ -120,9 +118,8 @@ def _shares(label: str, pairs: Iterable[tuple[Any, Any]]) -> Target:
     return Target(label, play)
 
 
-def _saved(label: str, bandit: Bandit) -> Target:
-    """As it stands: it learns nothing from the log. `bandit` is ours to change."""
-    learner = bandit._learner
+def _saved(label: str, learner: Learner) -> Target:
+    """As it stands: it learns nothing from the log."""
     is_contextual = learner.policy.contextual
 
     def play(setup: Setup) -> Play:

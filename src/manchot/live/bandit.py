@@ -9,17 +9,21 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, Self
 
+import numpy as np
+
 from manchot.context import Context, checked_context
 from manchot.live.contextual import new_learner
+from manchot.live.kernels import lockless_entries
 from manchot.live.learner import Learner, Name, Status
 from manchot.live.rewards import Rewards
-from manchot.live.saved import FORMAT, read_saved
+from manchot.live.saved import FORMAT, saved_learner
 from manchot.policies.contract import Policy
-from manchot.policies.registry import as_policy, parse_policy
+from manchot.policies.registry import as_policy
 from manchot.problems.contract import MOST_ARMS
 from manchot.validation import InputError
 
 MOST_AT_ONCE = 10**7
+_NUMBERS = frozenset({float, int, bool, np.float64, np.int64, np.bool_})
 _ALL: "weakref.WeakSet[Bandit]" = weakref.WeakSet()
 
 
@@ -73,12 +77,12 @@ class Bandit:
     def _adopt(self, learner: Learner, seed: int | None) -> None:
         learner.reseed(None if seed is None else _checked_count("seed", seed, 2**63 - 1))
         self._learner, self._lock, self._seeded = learner, threading.Lock(), seed is not None
-        # No float passes the quick check if rewards must be whole, so the full one sees them all.
-        self._low, self._high = (
-            (1.0, 0.0) if learner.rewards.are_whole() else learner.rewards.limits()
-        )
-        self._contextual = learner.policy.contextual
+        self._try_pull, self._try_learn = lockless_entries()
         _ALL.add(self)
+
+    @property
+    def policy(self) -> Policy:
+        return self._learner.policy
 
     @property
     def arms(self) -> dict[Name, Status]:
@@ -90,12 +94,13 @@ class Bandit:
         self, context: Context | None = None, *, among: Collection[Name] | None = None
     ) -> Name:
         """One active arm; with `among`, one of those that are eligible now."""
+        learner = self._learner
+        if context is None and among is None and (arm := self._try_pull(learner.address)) >= 0:
+            return learner.names[arm]
         if among is not None:
             return self.choose_many(1, context, among=among)[0]
-        learner = self._learner
-        with self._lock:
-            if self._contextual or context is not None:
-                learner.see(context)
+        with self._lock, learner.door:
+            learner.see(context)
             if (arm := learner.pull(False)) < 0:
                 raise learner.failure()
             return learner.names[arm]
@@ -118,7 +123,7 @@ class Bandit:
         self, count: int, context: Context | None, among: Collection[Name] | None, distinct: bool
     ) -> list[Name]:
         learner, chosen = self._learner, []
-        with self._lock:
+        with self._lock, learner.door:
             mask = learner.mask(among).copy()
             learner.see(context)
             if distinct:
@@ -139,17 +144,21 @@ class Bandit:
     def update(self, arm: Name, reward: float, context: Context | None = None) -> None:
         """`context` is the one in which the arm was chosen."""
         learner = self._learner
-        if type(reward) not in (float, int, bool) or not self._low <= reward <= self._high:
-            reward = learner.rewards.checked(reward)
-        with self._lock:
-            if self._contextual or context is not None:
-                learner.see(self._required(context))
-            learner.learn(learner.number_of(arm), (reward - learner.origin) / learner.unit, 0.0)
+        if type(reward) in _NUMBERS and context is None:
+            try:
+                if self._try_learn(learner.address, learner.numbers[arm], reward):
+                    return
+            except (KeyError, TypeError, OverflowError):
+                pass  # explained below
+        value = learner.rewards.checked(reward)
+        with self._lock, learner.door:
+            learner.see(self._required(context))
+            learner.learn(learner.number_of(arm), value, 0.0)
 
     def _required(self, context: Context | None) -> Context | None:
-        if context is None and self._contextual:
+        if context is None and self.policy.contextual:
             raise InputError(
-                f"policy '{self._learner.policy}' needs the context in which the arm was"
+                f"policy '{self.policy}' needs the context in which the arm was"
                 f" chosen; {{}} for none"
             )
         return context
@@ -172,19 +181,19 @@ class Bandit:
         )
         if len(seen) != len(arms):
             raise InputError(f"{len(arms):,} arms were given with {len(seen):,} contexts")
-        with self._lock:
+        with self._lock, learner.door:
             for number, value, context in zip(
                 list(map(learner.number_of, arms)), values, seen, strict=True
             ):
                 learner.see(context)
-                learner.learn(number, (value - learner.origin) / learner.unit, 0.0)
+                learner.learn(number, value, 0.0)
 
     def probabilities(
         self, context: Context | None = None, *, among: Collection[Name] | None = None
     ) -> dict[Name, float]:
         """Each arm's chance of being chosen next. Retired arms are left out."""
         learner = self._learner
-        with self._lock:
+        with self._lock, learner.door:
             learner.see(context)
             try:
                 learner.allow(learner.mask(among))
@@ -194,7 +203,7 @@ class Bandit:
             return {name: chance for name, status, chance in rows if status != "retired"}
 
     def add_arm(self, arm: Name, features: Context | None = None) -> None:
-        with self._lock:
+        with self._lock, self._learner.door:
             if len(self._learner.names) >= MOST_ARMS:
                 raise InputError(f"a bandit has at most {MOST_ARMS:,} arms, retired ones included")
             self._learner.add(_checked_name(arm), features)
@@ -211,13 +220,13 @@ class Bandit:
         self._set_status(arm, "retired")
 
     def _set_status(self, arm: Name, status: Status) -> None:
-        with self._lock:
+        with self._lock, self._learner.door:
             self._learner.set_status(arm, status)
 
     def to_json(self) -> str:
         """All that it has learnt. The random stream is left out, so that copies differ."""
         learner = self._learner
-        with self._lock:
+        with self._lock, learner.door:
             state = learner.state()
         about = {"policy": str(learner.policy), "rewards": learner.rewards.model_dump()}
         return json.dumps({"format": FORMAT, **about, **state, "memory": state["memory"].tolist()})
@@ -227,18 +236,15 @@ class Bandit:
         cls, text: str | bytes, *, seed: int | None = None, policies: Iterable[type[Policy]] = ()
     ) -> Self:
         """`policies` are your own classes, if the state was saved with one."""
-        saved = read_saved(text)
-        learner = new_learner(parse_policy(saved.policy, policies), saved.rewards)
-        saved.load_into(learner)
         bandit = cls.__new__(cls)
-        bandit._adopt(learner, seed)
+        bandit._adopt(saved_learner(text, policies), seed)
         return bandit
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickle, (type(self), self.to_json(), type(self._learner.policy))
+        return _unpickle, (type(self), self.to_json(), type(self.policy))
 
     def __repr__(self) -> str:
-        return f"Bandit({len(self._learner.names)} arms, policy='{self._learner.policy}')"
+        return f"Bandit({len(self._learner.names)} arms, policy='{self.policy}')"
 
 
 def _unpickle(kind: type[Bandit], text: str, policy: type[Policy]) -> Bandit:

@@ -1,31 +1,73 @@
-"""A seat's kernels as Python calls them, with one address in place of its arrays."""
+"""A seat's kernels as Python calls them, with one address in place of its arrays.
+
+They keep the GIL, so no other thread runs during one. The two that `try` therefore need no lock,
+which would double their cost: they decline whenever a longer job has shut the door.
+"""
 
 import functools
 import math
+import sys
 from collections.abc import Callable
 from typing import NamedTuple
 
+import numba
+import numpy as np
 from numba import types
 
 from manchot.numerics.calls import entry_point, pinning
-from manchot.numerics.compilation import inline, kernel
+from manchot.numerics.compilation import Integers, inline, kernel
+from manchot.numerics.memory import with_spans
 from manchot.policies.binding import call_score
 from manchot.policies.block import Block
 from manchot.policies.choice import choose
 from manchot.policies.seat import (
     LEARNT,
+    NO_POLICY,
     PENDING,
-    SEAT,
     Seat,
     find_chances,
     is_waiting,
     learn,
+    new_seat,
     note_pull,
 )
 
 FAILED = -1
-SEAT_WORDS = 2 * len(Block._fields) + len(Seat._fields)
-_pin, _recall = pinning(SEAT)
+_HAS_GIL = getattr(sys, "_is_gil_enabled", lambda: True)()
+
+
+class Door:
+    """Shut for the length of a `with` block. One that is not `usable` never opens."""
+
+    def __init__(self, usable: bool) -> None:
+        self._usable = usable and _HAS_GIL
+        self.is_open = np.array([self._usable], np.int64)
+        self._flag = self.is_open.data  # much quicker to index than an array
+
+    def __enter__(self) -> None:
+        self._flag[0] = False
+
+    def __exit__(self, *_: object) -> None:
+        self._flag[0] = self._usable
+
+
+@with_spans
+class Desk(NamedTuple):
+    """A seat, and the terms on which it takes rewards."""
+
+    seat: Seat
+    is_open: Integers
+    low: float
+    high: float
+    whole: bool
+    origin: float
+    unit: float
+
+
+DESK_WORDS = 2 * len(Block._fields) + len(Seat._fields) + len(Desk._fields)
+_DESK = numba.typeof(Desk(new_seat(NO_POLICY, 1), Door(False).is_open, 0.0, 1.0, False, 0.0, 1.0))
+_pin, _recall = pinning(_DESK)
+_kernel = functools.partial(kernel, nogil=False)
 
 
 @inline
@@ -36,10 +78,10 @@ def _all_in_play(seat: Seat) -> bool:
     return plain
 
 
-@kernel
+@_kernel
 def _pull(address: int, explicit: bool) -> int:
     """If `explicit`, the arm is drawn from `seat.chances`, so that its propensity is known."""
-    seat: Seat = _recall(address)
+    seat: Seat = _recall(address).seat
     block, t = seat.block, seat.clock[LEARNT] + seat.clock[PENDING]
     exploration, proportional = 0.0, True
     if explicit or not _all_in_play(seat):
@@ -58,23 +100,39 @@ def _pull(address: int, explicit: bool) -> int:
     return pulled
 
 
-@kernel
+@_kernel
 def _find_chances(address: int) -> bool:
-    return find_chances(_recall(address))
+    return find_chances(_recall(address).seat)
 
 
-@kernel
+@_kernel
 def _learn(address: int, arm: int, reward: float, propensity: float) -> None:
-    learn(_recall(address), arm, reward, propensity)
+    desk: Desk = _recall(address)
+    learn(desk.seat, arm, (reward - desk.origin) / desk.unit, propensity)
 
 
-@kernel
-def _sit(address: int, seat: Seat) -> None:
-    _pin(address, seat)
+@_kernel
+def _try_pull(address: int) -> int:
+    return _pull(address, bool(0)) if _recall(address).is_open[0] else FAILED
+
+
+@_kernel
+def _try_learn(address: int, arm: int, reward: float) -> bool:
+    desk: Desk = _recall(address)
+    fits = desk.low <= reward <= desk.high and not (desk.whole and reward != np.floor(reward))
+    if not (fits and desk.is_open[0]):
+        return False
+    _learn(address, arm, reward, 0.0)
+    return True
+
+
+@_kernel
+def _sit(address: int, desk: Desk) -> None:
+    _pin(address, desk)
 
 
 class Entries(NamedTuple):
-    sit: Callable[[int, Seat], None]
+    sit: Callable[[int, Desk], None]
     find_chances: Callable[[int], bool]
     pull: Callable[[int, bool], int]
     learn: Callable[[int, int, float, float], None]
@@ -84,8 +142,17 @@ class Entries(NamedTuple):
 def entries() -> Entries:
     whole, real = types.int64, types.float64
     return Entries(
-        entry_point(_sit, types.none(whole, SEAT)),
+        entry_point(_sit, types.none(whole, _DESK)),
         entry_point(_find_chances, types.boolean(whole)),
         entry_point(_pull, whole(whole, types.boolean)),
         entry_point(_learn, types.none(whole, whole, real, real)),
+    )
+
+
+@functools.cache
+def lockless_entries() -> tuple[Callable[[int], int], Callable[[int, int, float], bool]]:
+    whole = types.int64
+    return (
+        entry_point(_try_pull, whole(whole)),
+        entry_point(_try_learn, types.boolean(whole, whole, types.float64)),
     )

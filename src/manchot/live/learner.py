@@ -8,7 +8,7 @@ import numpy as np
 
 from manchot.context import Context, checked_context
 from manchot.live.errors import ConflictError, not_found
-from manchot.live.kernels import SEAT_WORDS, entries
+from manchot.live.kernels import DESK_WORDS, Desk, Door, entries
 from manchot.live.rewards import Rewards
 from manchot.numerics.compilation import Floats
 from manchot.policies.binding import bind, outset, prepare
@@ -26,7 +26,7 @@ class Learner:
     """Not thread-safe, and it trusts its rewards. Arms are never removed, so their numbers last.
 
     `pull(explicit)` gives an arm's number, or a negative one if the policy gave NaN.
-    `learn(arm, reward in standard units, propensity or 0)` settles one of that arm's pulls.
+    `learn(arm, reward, propensity or 0)` settles one of that arm's pulls.
     """
 
     def __init__(self, policy: Policy, rewards: Rewards, floor: float | None = 0.0) -> None:
@@ -37,10 +37,12 @@ class Learner:
         self.numbers: dict[Name, int] = {}
         self._features: list[Context | None] = []
         self._width = 0  # room for columns of context
-        self.origin, self.unit = rewards.setting(1).origin, rewards.setting(1).unit
+        self._origin, self._unit = rewards.standard_units()
+        self.door = Door(usable=not policy.contextual)  # a context takes a step of its own
         self._random = np.random.default_rng()
-        self._memory = np.zeros(SEAT_WORDS, np.int64)
-        address, (self._sit, find_chances, pull, learn) = self._memory.ctypes.data, entries()
+        self._memory = np.zeros(DESK_WORDS, np.int64)
+        self.address = address = self._memory.ctypes.data
+        self._sit, find_chances, pull, learn = entries()
         self._find_chances = functools.partial(find_chances, address)
         self.pull = functools.partial(pull, address)
         self.learn: Callable[[int, float, float], None] = functools.partial(learn, address)
@@ -78,7 +80,7 @@ class Learner:
         arms = []
         for name in names:
             pulls, total = self.rewards.checked_counts(name, counts.get(name, (0, 0)))
-            total = (total - pulls * self.origin) / self.unit
+            total = (total - pulls * self._origin) / self._unit
             record = policy.summarised(pulls, total, now) if pulls else policy.fresh_arm(now)
             arms.append(_new_arm(name, record, pulls))
         return {"arms": arms, "memory": []}
@@ -144,14 +146,13 @@ class Learner:
         policy, now = self._prepared(count)
         with within(f"policy '{self.policy}'"):
             bound = bind(self.policy, self._setting(count, width))
-            rows = policy.memory_rows(
-                self._setting(len(names), width)
-            )  # also for those that are out
+            rows = policy.memory_rows(self._setting(len(names), width))  # also for those out
         bound = bound._replace(outfit=bound.outfit._replace(memory_rows=rows))
         self.floor = min(0.01, 0.1 / count) if self._floor is None else self._floor
         self._seat = new_seat(bound, len(names), self.floor)
         self._seat.allowed[:] = active
-        self._sit(self._memory.ctypes.data, self._seat)
+        terms = *self.rewards.limits(), self.rewards.are_whole(), self._origin, self._unit
+        self._sit(self.address, Desk(self._seat, self.door.is_open, *terms))
         self._active, self._record = active, type(policy.fresh_arm(now))
         self.names, self.statuses, self._width = names, statuses, width
         self.numbers = {name: number for number, name in enumerate(names)}

@@ -43,10 +43,13 @@ class Rewards(Spec):
     def are_whole(self) -> bool:
         return self.kind in ("bernoulli", "poisson")
 
-    def setting(self, arms: int) -> Setting:
+    def standard_units(self) -> tuple[float, float]:
         low, high = self.limits()
-        origin, unit = (low, high - low) if self.kind == "bounded" else (0.0, self.sd or 1.0)
-        return Setting(Family[self.kind.upper()], arms, 0, origin, unit, delayed=True, seated=True)
+        return (low, high - low) if self.kind == "bounded" else (0.0, self.sd or 1.0)
+
+    def setting(self, arms: int) -> Setting:
+        family = Family[self.kind.upper()]
+        return Setting(family, arms, 0, *self.standard_units(), delayed=True, seated=True)
 
     def checked(self, value: Any) -> float:
         low, high = self.limits()

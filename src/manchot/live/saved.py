@@ -1,13 +1,16 @@
 """Reading a bandit's JSON. Kernels trust their state, so all of it is checked here."""
 
 import json
+from collections.abc import Iterable
 from typing import Annotated, Any
 
 from pydantic import Field, StrictInt, StrictStr
 
-from manchot.live.contextual import MOST_COLUMNS
+from manchot.live.contextual import MOST_COLUMNS, new_learner
 from manchot.live.learner import Learner, Status
 from manchot.live.rewards import Rewards
+from manchot.policies.contract import Policy
+from manchot.policies.registry import parse_policy
 from manchot.problems.contract import MOST_ARMS
 from manchot.validation import InputError, Spec, within
 
@@ -55,7 +58,14 @@ class Saved(Spec):
         learner.restore(self.model_dump())
 
 
-def read_saved(text: str | bytes) -> Saved:
+def saved_learner(text: str | bytes, policies: Iterable[type[Policy]] = ()) -> Learner:
+    saved = _read(text)
+    learner = new_learner(parse_policy(saved.policy, policies), saved.rewards)
+    saved.load_into(learner)
+    return learner
+
+
+def _read(text: str | bytes) -> Saved:
     try:
         document: Any = json.loads(text)
     except (ValueError, TypeError, RecursionError) as error:

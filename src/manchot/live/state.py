@@ -112,9 +112,9 @@ class State:
     def teach(
         self, arm: int, reward: float | None, propensity: float, context: str | None
     ) -> float:
-        value, learner = self.settings.default_reward if reward is None else reward, self.learner
+        value = self.settings.default_reward if reward is None else reward
         self.see(context)
-        learner.learn(arm, (value - learner.origin) / learner.unit, propensity)
+        self.learner.learn(arm, value, propensity)
         return value
 
     def settle(

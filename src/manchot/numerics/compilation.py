@@ -83,14 +83,13 @@ def without_width(function: Any) -> Any:
     return copy
 
 
-def kernel(function: Function, *, cache: bool = True) -> Function:
-    """Compile `function` on first use. It releases the GIL and cannot allocate.
+def kernel(function: Function, *, cache: bool = True, nogil: bool = True) -> Function:
+    """Compile `function` on first use. It cannot allocate.
 
     No two arrays that it is given may overlap: that promise is what lets its loops vectorise.
     """
-    compiled = numba.njit(nogil=True, _nrt=False, pipeline_class=KernelPipeline, **_ARITHMETIC)(
-        function
-    )
+    options = {"nogil": nogil, "_nrt": False, "pipeline_class": KernelPipeline, **_ARITHMETIC}
+    compiled = numba.njit(**options)(function)
     if cache:
         compiled._cache = _KernelCache(function)
     return cast(Function, compiled)

@@ -3,7 +3,6 @@
 import math
 from typing import NamedTuple
 
-import numba
 import numpy as np
 
 from manchot.numerics.best_arm import workspace_size
@@ -61,9 +60,6 @@ def new_seat(policy: BoundPolicy, arms: int, floor: float = 0.0) -> Seat:
         np.zeros(arms, np.int64),
         *np.zeros((4, arms)),
     )
-
-
-SEAT = numba.typeof(new_seat(NO_POLICY, 1))
 
 
 @inline
