@@ -72,6 +72,16 @@ def test_a_request_cannot_name_code(http, path, tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
+def test_a_body_that_is_cut_short_is_not_acted_on(served, http, path):
+    host, _, port = served.url.removeprefix("http://").partition(":")
+    head = f"POST {path}/decisions HTTP/1.1\r\nhost: x\r\nauthorization: Bearer {served.key}\r\n"
+    with socket.create_connection((host, port), timeout=60) as line:
+        line.sendall(f"{head}content-length: 40\r\n\r\n{{}}".encode())
+        line.shutdown(socket.SHUT_WR)
+        assert not line.recv(100).startswith(b"HTTP/1.1 200")
+    assert http.get(path).json()["decisions"] == 0
+
+
 @pytest.mark.parametrize("is_chunked", [False, True])
 def test_a_large_body_is_refused_before_it_ends(served, path, is_chunked):
     size = LARGEST_BODY + 1

@@ -68,6 +68,14 @@ class Database:
             yield connection
             connection.commit()
 
+    @contextlib.contextmanager
+    def last_writes(self, connection: sql.Connection) -> Iterator[None]:
+        """Statements that return nothing, sent with their commit without waiting for each."""
+        driver: Any = connection.connection.driver_connection
+        with contextlib.nullcontext() if self.is_sqlite else driver.pipeline():
+            yield
+            connection.commit()
+
     def clock(self) -> sql.ColumnElement[float]:
         """Seconds since 1970. Hosts that share a server use its clock, not their own."""
         if self.is_sqlite:

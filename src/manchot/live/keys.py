@@ -17,9 +17,9 @@ from manchot.validation import unknown
 ROLES = ("serving", "metrics", "admin")
 
 
-def hash_of(key: bytes) -> str:
+def hash_of(key: str) -> str:
     """A key of 256 random bits cannot be guessed, so it needs no salt and no slow hash."""
-    return hashlib.sha256(key).hexdigest()
+    return hashlib.sha256(key.encode()).hexdigest()
 
 
 class Keys:
@@ -34,7 +34,7 @@ class Keys:
         row = {"name": checked_text("a key's name", name), "role": role, "created": time.time()}
         try:
             with self._database.write() as connection:
-                connection.execute(keys.insert(), row | {"hash": hash_of(key.encode())})
+                connection.execute(keys.insert(), row | {"hash": hash_of(key)})
         except IntegrityError:
             raise ConflictError(f"there is already a key named {name!r}") from None
         return key

@@ -16,10 +16,12 @@ from manchot.live.schema import aliases, decisions, events
 _MOST_PARAMETERS = 10_000
 
 d, given = decisions.c, sql.bindparam
+_COLUMNS = [str(column.name) for column in d]  # as plain text, which is far quicker to serialise
 _OWN = d.experiment == given("own")
 _ROWS = sql.select(decisions).where(_OWN, d.number.in_(given("numbers", expanding=True)))
+_OUTCOME = ("arm", "reward", "probability", "context", "deadline")
 _OUTCOMES = (
-    sql.select(d.arm, d.reward, d.probability, d.context, d.deadline)
+    sql.select(*d[_OUTCOME])
     .where(_OWN, d.number > given("after"), d.number <= given("until"))
     .order_by(d.number)
 )
@@ -46,7 +48,8 @@ class Log:
         self._stored_aliases = dict(self._select(_ALIASES, "names", names))
         self._claims = {which: identifiers.number_in(self._secret, which) for which in ids}
         numbers = {*self._stored_aliases.values(), *self._claims.values()}
-        self._rows = {row.number: row._asdict() for row in self._select(_ROWS, "numbers", numbers)}
+        rows = self._select(_ROWS, "numbers", numbers)
+        self._rows = {row.number: dict(zip(_COLUMNS, row, strict=True)) for row in rows}
 
     def _select(self, query: Any, name: str, values: Collection[Any]) -> Iterable[Any]:
         listed = list(values)
@@ -64,9 +67,12 @@ class Log:
     def outcomes(self, after: int, until: int) -> Sequence[Any]:
         """(arm, reward, probability, context, deadline) of each decision in a span of numbers."""
         span = {"own": self._own, "after": after, "until": until}
-        rows = self.connection.execute(_OUTCOMES, span).all()
+        rows: list[Any] = list(self.connection.execute(_OUTCOMES, span).all())
         if len(rows) < until - after:
             raise UnavailableError("pending decisions have been deleted from the store's log")
+        for row in self._rewarded:  # which are not saved yet
+            if after < row["number"] <= until:
+                rows[row["number"] - after - 1] = [row[name] for name in _OUTCOME]
         return rows
 
     def add(self, number: int, details: Row) -> Row:
@@ -83,11 +89,9 @@ class Log:
         row[column] = value
         self._rewarded.append(row)
 
-    def save_rewards(self) -> None:
+    def save(self) -> None:
         if self._rewarded:
             bulk.insert(self.connection, decisions, self._rewarded, ["reward", "late_reward"])
-
-    def save_decisions(self) -> None:
         if self.made:
             bulk.insert(self.connection, decisions, self.made)
         if self._new_aliases:

@@ -36,10 +36,8 @@ class Session:
             (report.decision_id for call in reporting.values() for report in call),
         )
         answers = {at: self._reward_all(reports) for at, reports in reporting.items()}
-        self.log.save_rewards()
         self.settle(_SETTLED_ANYWAY + _SETTLED_PER_REQUEST * sum(map(len, calls)))
         answers |= {at: self._decide_all(asks) for at, asks in asking.items()}
-        self.log.save_decisions()
         if self.log.made:
             self._count_traffic(self.log.made)
         return [answers[at] for at in range(len(calls))]

@@ -160,10 +160,10 @@ class SqlExperiment(Experiment):
                     yield session
                     models.save_if_due(connection, self._number, session.state)
                     self._state, self._stamp = session.state, secrets.randbits(62)
-                    connection.execute(
-                        _SAVE,
-                        {"own": self._number, "stamp": self._stamp, "state": session.state.dump()},
-                    )
+                    saved = {"own": self._number, "stamp": self._stamp, "state": self._state.dump()}
+                    with self._store.database.last_writes(connection):
+                        session.log.save()
+                        connection.execute(_SAVE, saved)
             except BaseException:
                 self._state, self._stamp = None, -1  # memory may be ahead of the database
                 raise

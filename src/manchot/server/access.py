@@ -14,7 +14,7 @@ class Access:
 
     def __init__(self, keys: Keys, admin_key: str | None) -> None:
         self._keys = keys
-        self._given = {hash_of(admin_key.encode()): "admin"} if admin_key else {}
+        self._given = {hash_of(admin_key): "admin"} if admin_key else {}
         self._roles, self._read_at, self._reading = self._given, 0.0, asyncio.Lock()
         self._thread = ThreadPoolExecutor(1)  # so that slow calls cannot hold up a revocation
 
@@ -28,9 +28,9 @@ class Access:
                 self._roles = stored | self._given
                 self._read_at = began
 
-    def role_of(self, authorization: bytes) -> str | None:
-        scheme, _, key = authorization.partition(b" ")
-        if scheme.lower() != b"bearer":
+    def role_of(self, authorization: str) -> str | None:
+        scheme, _, key = authorization.partition(" ")
+        if scheme.lower() != "bearer":
             raise HttpError(401, "send a key, in the header Authorization: Bearer KEY")
         offered, found = hash_of(key.strip()), None
         for known, role in self._roles.items():
@@ -38,7 +38,7 @@ class Access:
                 found = role
         return found
 
-    async def admit(self, authorization: bytes, needed: str) -> str:
+    async def admit(self, authorization: str, needed: str) -> str:
         """The key's role, which is the one `needed` or "admin"."""
         if (role := self.role_of(authorization)) is None:
             await self.refresh()  # it may have been made a moment ago

@@ -32,19 +32,16 @@ def _as_response(_: Any, error: Exception) -> Response[dict[str, str]]:
 
 
 def create_app(store: SqlStore, admin_key: str | None = None, folder: Path | None = None) -> Gate:
-    """An ASGI application, which closes the store when it stops.
+    """An RSGI application, which closes the store when it stops.
 
     The store's keys open it, and so does `admin_key`. Workers add up their metrics in `folder`.
     """
-    access, calls, timings = (
-        Access(Keys(store.database), admin_key),
-        Traffic(store),
-        Timings(folder),
-    )
+    access = Access(Keys(store.database), admin_key)
+    calls, timings = Traffic(store), Timings(folder)
     upkeep = Upkeep(store, access)
 
     @contextlib.asynccontextmanager
-    async def lifespan(_: Litestar) -> AsyncIterator[None]:
+    async def lifespan() -> AsyncIterator[None]:
         with store:
             async with upkeep.running():
                 yield
@@ -53,9 +50,8 @@ def create_app(store: SqlStore, admin_key: str | None = None, folder: Path | Non
     router = Litestar(
         [*routes, *dashboard.routes],
         state=State({"store": store, "upkeep": upkeep, "metrics": Metrics(store, timings)}),
-        lifespan=[lifespan],
         exception_handlers={Exception: _as_response},
         openapi_config=None,
         logging_config=None,
     )
-    return Gate(router, access, calls, timings)
+    return Gate(router, access, calls, timings, lifespan())

@@ -1,20 +1,25 @@
 """Every request passes here: its key and size are checked, and its time is counted.
 
-Decisions and rewards are answered here too. The rest go on to Litestar's router.
+Decisions and rewards are answered here too, over Granian's own interface, RSGI, which serves a
+tenth more of them than ASGI. The rest go on to Litestar's router.
 """
 
+import asyncio
 import time
+from contextlib import AbstractAsyncContextManager
 from typing import Any
 
 import pydantic_core
+from granian.rsgi import RSGIProtocolClosed, RSGIReadError
 
 from manchot.server import traffic
 from manchot.server.access import Access
 from manchot.server.timings import Timings
 from manchot.server.wire import HttpError, check_size, refusal
 
-_HEADERS = [(b"content-type", b"application/json")]
-_CHALLENGE = [*_HEADERS, (b"www-authenticate", b"Bearer")]
+_HEADERS = [("content-type", "application/json")]
+_CHALLENGE = [*_HEADERS, ("www-authenticate", "Bearer")]
+Response = tuple[int, list[tuple[str, str]], bytes]
 
 
 def _needs(path: str) -> tuple[str, str | None]:
@@ -30,58 +35,72 @@ def _needs(path: str) -> tuple[str, str | None]:
 
 class Gate:
     def __init__(
-        self, router: Any, access: Access, calls: traffic.Traffic, timings: Timings
+        self,
+        router: Any,
+        access: Access,
+        calls: traffic.Traffic,
+        timings: Timings,
+        lifespan: AbstractAsyncContextManager[None],
     ) -> None:
         self._router, self._access, self._calls, self._timings = router, access, calls, timings
+        self._lifespan = lifespan
 
-    async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
-        if scope["type"] != "http":
-            await self._router(scope, receive, send)
-            return
-        began, headers = time.perf_counter(), dict(scope["headers"])
-        match = traffic.PATH.fullmatch(scope["path"])
-        call, role = (match[2], "serving") if match else _needs(scope["path"])
+    def __rsgi_init__(self) -> None:
+        self._loop = asyncio.get_event_loop()
+        self._loop.run_until_complete(self._lifespan.__aenter__())
+
+    def __rsgi_del__(self) -> None:
+        self._loop.run_until_complete(self._lifespan.__aexit__(None, None, None))
+
+    async def __rsgi__(self, scope: Any, protocol: Any) -> None:
+        began, headers, path = time.perf_counter(), scope.headers, scope.path
+        match = traffic.PATH.fullmatch(path)
+        call, role = (match[2], "serving") if match else _needs(path)
         try:
-            role = role and await self._access.admit(headers.get(b"authorization", b""), role)
-            check_size(int(headers.get(b"content-length", 0)))
-            body = await _body(receive) if role else b""
+            role = role and await self._access.admit(headers.get("authorization", ""), role)
+            check_size(length := int(headers.get("content-length", 0)))
+            is_bounded = length > 0 and "transfer-encoding" not in headers
+            body = await _body(protocol, is_bounded) if role else b""
             if match and role:
-                if scope["method"] != "POST":
+                if scope.method != "POST":
                     raise HttpError(405, f"{call} takes POST")
-                status, answer = 200, await self._calls.answer(match[1], call, body, role)
+                answer = await self._calls.answer(match[1], call, body, role)
+                response = 200, _HEADERS, pydantic_core.to_json(answer)
             else:
-                status, answer = await self._route(scope, body, send), None
+                response = await self._route(scope, body)
         except Exception as error:
-            status, answer = refusal(error)
-        self._timings.count(call, status, time.perf_counter() - began)
-        if answer is not None:
+            status, reason = refusal(error)
             sent = _CHALLENGE if status == 401 else _HEADERS
-            await send({"type": "http.response.start", "status": status, "headers": sent})
-            await send({"type": "http.response.body", "body": pydantic_core.to_json(answer)})
+            response = status, sent, pydantic_core.to_json(reason)
+        self._timings.count(call, response[0], time.perf_counter() - began)
+        protocol.write_bytes(*response)
 
-    async def _route(self, scope: Any, body: bytes, send: Any) -> int:
-        status = 500
+    async def _route(self, scope: Any, body: bytes) -> Response:
+        """The router speaks ASGI. No route reads a header."""
+        messages: list[dict[str, Any]] = []
 
-        async def replay() -> dict[str, Any]:
+        async def receive() -> dict[str, Any]:
             return {"type": "http.request", "body": body, "more_body": False}
 
-        async def note_status(message: dict[str, Any]) -> None:
-            nonlocal status
-            status = message.get("status", status)
-            await send(message)
+        async def send(message: dict[str, Any]) -> None:
+            messages.append(message)
 
-        await self._router(scope, replay, note_status)
-        return status
+        request = {"type": "http", "method": scope.method, "path": scope.path, "headers": []}
+        await self._router(request | {"query_string": scope.query_string.encode()}, receive, send)
+        start, *parts = messages
+        headers = [(name.decode(), value.decode()) for name, value in start["headers"]]
+        return start["status"], headers, b"".join(part["body"] for part in parts)
 
 
-async def _body(receive: Any) -> bytes:
-    """Counted as it comes, since a chunked body declares no length."""
-    body = bytearray()
-    while True:
-        message = await receive()
-        if message["type"] != "http.request":
-            raise HttpError(400, "the request was cut short")
-        body += message.get("body", b"")
-        check_size(len(body))
-        if not message.get("more_body"):
-            return bytes(body)
+async def _body(protocol: Any, is_bounded: bool) -> bytes:
+    """One whose length is not known is counted as it comes."""
+    try:
+        if is_bounded:
+            return bytes(await protocol.read())
+        body = bytearray()
+        async for part in protocol.reader():
+            body += part
+            check_size(len(body))
+        return bytes(body)
+    except (RSGIReadError, RSGIProtocolClosed):
+        raise HttpError(400, "the request was cut short") from None

@@ -71,7 +71,7 @@ class Service:
             "manchot",
             self._host,
             self._port,
-            interface=Interfaces.ASGI,
+            interface=Interfaces.RSGI,
             workers=workers,
             websockets=False,
             runtime_mode=RuntimeModes.st,
