@@ -72,11 +72,10 @@ def test_every_form_gives_the_same(tmp_path):
     import pandas as pd
 
     log = fixed_log([0.1, 0.4, 0.6], [0.5, 0.25, 0.25], 300)
-    (
-        log.write_csv(tmp_path / "a"),
-        log.write_parquet(tmp_path / "b"),
-        log.write_ndjson(tmp_path / "c"),
-    )
+    log.write_csv(tmp_path / "a")
+    log.write_parquet(tmp_path / "b")
+    log.write_ndjson(tmp_path / "c")
+    log.cast({"arm": pl.String}).write_parquet(tmp_path / "d")
     forms = [*tmp_path.iterdir(), pd.DataFrame(log.to_dict(as_series=False))]
     forms += [log.with_columns(pl.col("arm").cast(pl.Float32), among=pl.lit([0, 1, 2]))]
     forms += [log.with_columns(pl.col("arm").cast(pl.String).cast(pl.Categorical))]
@@ -92,6 +91,17 @@ def test_codes_agree_with_labels_even_for_a_value_seen_once(values):
     names, codes = table.coded_labels("arm")
     assert [names[code] for code in codes] == table.labels("arm")
     assert len(set(names)) == len(names)
+
+
+@pytest.mark.parametrize("kind", [pl.String, pl.Categorical, pl.Enum(["z", "b", "unused", "a"])])
+def test_stored_codes_give_the_labels_in_the_order_that_text_does(tmp_path, kind):
+    cells = ["z", "b"] * 40_000
+    cells[40_001] = "a"
+    frame = pl.DataFrame({"arm": cells}, {"arm": kind})
+    frame.write_parquet(tmp_path / "log.parquet", row_group_size=5_000)
+    for source in frame, tmp_path / "log.parquet":
+        names, codes = read_table(source, ["arm"], coded="arm").coded_labels("arm")
+        assert (names, [names[code] for code in codes]) == (["a", "b", "z"], cells)
 
 
 def test_a_uniform_log_is_even_among_the_eligible_arms():

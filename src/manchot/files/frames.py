@@ -12,8 +12,12 @@ from manchot.validation import InputError
 def read_parquet(name: str, file: BinaryIO, wanted: layout.Wanted) -> layout.Cells:
     try:
         scan = pl.scan_parquet(file)
-        header = scan.collect_schema().names()
-        places = set(wanted.positions(name, header).values())
+        header = (schema := scan.collect_schema()).names()
+        positions = wanted.positions(name, header)
+        places = set(positions.values())
+        if wanted.coded and schema[coded := header[positions[wanted.coded]]] == pl.String:
+            # While it is being read, this costs nothing: Parquet keeps such text as codes.
+            scan = scan.cast({coded: pl.Categorical(pl.Categories.random())})
         limits.check_cells(name, scan.select(pl.len()).collect().item(), len(places))
         frame = scan.select(header[place] for place in places).collect()
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):

@@ -29,9 +29,10 @@ def labels_of(names: list[str]) -> list[str]:
 def factorised(cells: pl.Series) -> tuple[pl.Series, NDArray[np.uint32]]:
     """The distinct values, null included, in a repeatable order, and each row's place there."""
     if not cells.has_nulls():
-        if cells.dtype in (pl.String, pl.Categorical, pl.Enum):
-            return _from_text(cells.cast(pl.String))
-        if cells.dtype.is_integer() and (found := _from_small_numbers(cells)):
+        if cells.dtype == pl.String:
+            return _from_text(cells)
+        is_coded = cells.dtype.is_integer() or isinstance(cells.dtype, pl.Categorical | pl.Enum)
+        if is_coded and (found := _from_small_numbers(cells)):
             return found
     distinct = cells.unique(maintain_order=True)
     places = distinct.to_frame("value").with_row_index()
@@ -51,17 +52,24 @@ def _from_text(cells: pl.Series) -> tuple[pl.Series, NDArray[np.uint32]]:
 
 
 def _from_small_numbers(cells: pl.Series) -> tuple[pl.Series, NDArray[np.uint32]] | None:
-    least, most = cells.to_frame().select(least=pl.first().min(), most=pl.first().max()).row(0)
+    """Also for categories, which are stored as such numbers."""
+    numbers = cells.to_physical()
+    least, most = numbers.to_frame().select(least=pl.first().min(), most=pl.first().max()).row(0)
     if not 0 <= least <= most <= _LARGEST_LOOKED_UP:
         return None
-    numbers, seen = joined(cells, np.uint32), np.zeros(most + 1, bool)
-    seen[_sample(cells).cast(pl.UInt32).to_numpy()] = True
-    if seen[least:].all():
-        numbers -= least
-    else:
-        seen[numbers] = True
-        numbers = (np.cumsum(seen) - 1).astype(np.uint32)[numbers]
-    return pl.Series(np.flatnonzero(seen)), numbers
+    seen = np.zeros(most + 1, bool)
+    seen[_sample(numbers).cast(pl.UInt32).to_numpy()] = True
+    if not seen[least:].all():
+        seen[joined(numbers, np.uint32)] = True
+    used = np.flatnonzero(seen)
+    distinct = pl.Series(used)
+    if not cells.dtype.is_integer():
+        distinct = distinct.cast(numbers.dtype).cat.to(cells.dtype).cast(pl.String)
+    places = np.zeros(most + 1, np.uint32)
+    places[used[distinct.arg_sort()]] = np.arange(len(used))
+    look_up = pl.lit(pl.Series(places)).gather(pl.first().cast(pl.UInt32))
+    codes = numbers.to_frame().lazy().select(look_up).collect(engine="streaming").to_series()
+    return distinct.sort(), joined(codes, np.uint32)
 
 
 def _sample(cells: pl.Series) -> pl.Series:

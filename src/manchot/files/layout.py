@@ -35,6 +35,7 @@ class Wanted:
     required: Sequence[str]
     optional: Sequence[str]
     others: bool = False
+    coded: str | None = None  # a column with few distinct labels
 
     def all_in(self, row: Row) -> bool:
         return set(map(_fold, self.required)) <= set(map(_fold, row))

@@ -58,7 +58,11 @@ def read_log(
     optional += [] if layout.propensity else _PROPENSITIES
     optional += ["context"] if with_context and not layout.context else []
     whole = read_table(
-        source, [*needed, *more, *layout.context], optional=optional, decimal=layout.decimal
+        source,
+        [*needed, *more, *layout.context],
+        optional=optional,
+        coded=layout.arm,
+        decimal=layout.decimal,
     )
     table = _settled(whole)
     is_exported_text = table.has("settled") and table.cells("settled").dtype == pl.String

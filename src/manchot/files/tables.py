@@ -157,11 +157,15 @@ def read_table(
     *,
     optional: Sequence[str] = (),
     others: bool = False,
+    coded: str | None = None,
     decimal: DecimalMark | None = None,
 ) -> Table:
     """Read `columns`, and those of `optional` that are there, from a file or a data frame.
 
-    With `others`, every further column is read too, under its own name. A file's format is told
+    With `others`, every further column is read too, under its own name. `coded` names one of
+    `columns` that `Table.coded_labels` will be asked for.
+
+    A file's format is told
     from its content. `decimal` settles values such as 1,234 where the rest of their column does
     not. The table has at least one row.
 
@@ -171,7 +175,7 @@ def read_table(
     """
     if decimal not in (None, ".", ","):
         raise InputError(f"--decimal should be '.' or ','; got {decimal!r}")
-    wanted = Wanted(columns, optional, others)
+    wanted = Wanted(columns, optional, others, coded)
     name = "the table"
     if isinstance(source, str | os.PathLike):
         name = os.fspath(source)

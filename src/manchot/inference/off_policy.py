@@ -5,6 +5,7 @@ SNIPS is Σwr/Σw. DR is the mean of Σₐπ(a)q(a) + w(r − q), where the mode
 reward in the other folds.
 """
 
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ import numpy as np
 from manchot.inference.logs import Codes, Logged, Play
 from manchot.inference.weighted_intervals import Moments, difference_interval, value_interval
 from manchot.numerics.compilation import Floats, kernel
+from manchot.simulation.threads import thread_count
 
 FEW_EFFECTIVE_ROWS = 100
 _FEW_ROUNDS_PER_ARM = 10
@@ -83,9 +85,9 @@ def _tally(log: Logged, play: Play, folds: int) -> tuple[Moments, Floats, float]
     low, high = log.reward_range
     playable = np.ones(len(log.menus)) if len(play.by_row) else play.by_menu.sum(axis=1)
     per_arm, sums = np.zeros((folds, len(log.names), 3)), np.zeros((folds, 3, 3))
-    heaviest, ruled_out = np.zeros((2, folds))
-    for fold, rows in enumerate(log.folds(folds)):
-        heaviest[fold], ruled_out[fold] = _add_up(
+
+    def add_up(fold: int, rows: slice) -> tuple[float, float]:
+        return _add_up(
             _frozen(log.arms[rows]),
             _frozen(log.rewards[rows]),
             _frozen(log.propensities[rows]),
@@ -98,6 +100,9 @@ def _tally(log: Logged, play: Play, folds: int) -> tuple[Moments, Floats, float]
             per_arm[fold],
             sums[fold],
         )
+
+    with ThreadPoolExecutor(thread_count(None)) as pool:
+        heaviest, ruled_out = np.transpose(list(pool.map(add_up, range(folds), log.folds(folds))))
     total = sums.sum(axis=0)
     total[0, 0], total[0, 1], total[1, 0] = per_arm.sum(axis=(0, 1))
     return Moments(total, heaviest.max()), per_arm, ruled_out.sum()
