@@ -46,10 +46,8 @@ def vowpal_wabbit():
     import vowpalwabbit
 
     workspace = vowpalwabbit.Workspace("--cb_explore_adf --squarecb -q sa --quiet")
-    actions, luck = (
-        [f"|a arm{arm}" for arm in range(ARMS)],
-        np.random.default_rng(0).random(ROUNDS).tolist(),
-    )
+    actions = [f"|a arm{arm}" for arm in range(ARMS)]
+    luck = np.random.default_rng(0).random(ROUNDS).tolist()
     for (context, right), left in zip(VISITS, luck, strict=True):
         lines = [
             "shared |s " + " ".join(f"{name}:{x:.5f}" for name, x in context.items()),

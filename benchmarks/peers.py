@@ -59,10 +59,8 @@ def smpybandits(policy, means, horizon):
         "kl-ucb": "klUCB",
         "bayes-ucb": "BayesUCB",
     }
-    player, draw = (
-        getattr(smpybandits_policies(), names[policy])(len(means)),
-        random.Random(0).random,
-    )
+    player = getattr(smpybandits_policies(), names[policy])(len(means))
+    draw = random.Random(0).random
     player.startGame()
     with np.errstate(all="ignore"):
         for _ in range(horizon):

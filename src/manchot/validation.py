@@ -2,13 +2,23 @@
 
 import contextlib
 import difflib
+import re
 import reprlib
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from pydantic import ConfigDict, ValidationError
 
 MOST_CHOICES_LISTED = 12
+_PLAIN_WORDS = {
+    "greater than or equal to": "at least",
+    "less than or equal to": "at most",
+    "valid tuple": "list",
+    "valid integer": "whole number",
+    "valid number": "number",
+    "a valid string": "text",
+}
 
 
 class InputError(ValueError):
@@ -72,6 +82,17 @@ class Spec(_Model):
             raise cause if isinstance(cause, RowError) else InputError(_explain(fault)) from None
 
 
+def one_or_more(given: Any, single: Any) -> list[Any]:
+    """A list, whether `given` is one of the kinds in `single` or a collection of them."""
+    return [given] if isinstance(given, single) or not isinstance(given, Iterable) else list(given)
+
+
+def refuse_repeats(kind: str, names: Iterable[object]) -> None:
+    for name, times in Counter(names).most_common(1):
+        if times > 1:
+            raise InputError(f"{kind} {name!r} is given twice")
+
+
 @contextlib.contextmanager
 def within(place: str) -> Iterator[None]:
     """Say where an InputError raised inside arose."""
@@ -88,8 +109,9 @@ def _explain(fault: Mapping[str, Any]) -> str:
     if fault["type"] == "value_error":
         cause = str(fault["ctx"]["error"])
         return f"{place}: {cause}" if place else cause
-    rule = (
-        fault["msg"].removeprefix("Input ").removeprefix("Tuple ").replace(" after validation", "")
+    rule = re.sub(
+        "^(Input|Tuple) | after validation|, (unable to|got a number).*", "", fault["msg"]
     )
-    rule = rule.replace("valid tuple", "list")
+    for formal, plain in _PLAIN_WORDS.items():
+        rule = rule.replace(formal, plain)
     return f"{place} {rule}; got {reprlib.repr(fault['input'])}"

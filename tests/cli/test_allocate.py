@@ -119,7 +119,7 @@ def test_files_keep_names_as_text(cli):
         (COUNTS, "--successes sucesses", "did you mean 'successes'"),
         (COUNTS, "--successes trials", "cannot be both"),
         (COUNTS, "--trials trials --reward successes", "one kind of table"),
-        (COUNTS, "--prior 1", "ALPHA,BETA"),
+        (COUNTS, "--prior 1", "is not two numbers"),
         (COUNTS, "--prior 0,1", "from 0.001"),
         (COUNTS, "--prior-mean 0.1", "together"),
         (COUNTS, "--better less", "'higher' or 'lower'"),

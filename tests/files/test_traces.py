@@ -50,6 +50,14 @@ def test_rtl_power(file):
     assert read(width=2) == (("1 MHz", "3 MHz"), [[0, 1], [0, 0]])  # half of −18 dB is −21
 
 
+@pytest.mark.parametrize("separator", [";", "\t"])
+def test_a_sweep_that_a_spreadsheet_saved_reads_the_same(file, separator):
+    clean = manchot.read_rtl_power(file(SWEEPS), threshold=-20)
+    saved = f"Roof aerial{separator * 8}\n\n" + SWEEPS.replace(", ", separator).replace(".", ",")
+    trace = manchot.read_rtl_power(file(saved), threshold=-20)
+    assert (trace.names, trace.free[""].tolist()) == (clean.names, clean.free[""].tolist())
+
+
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
@@ -60,7 +68,7 @@ def test_rtl_power(file):
             "4000000, 6000000, 1e6, 8, -19",
             "row 3: the sweep",
         ),
-        (",", ";", "row 1: should be rtl_power's"),
+        (",", "|", "row 1: should be rtl_power's"),
     ],
 )
 def test_a_faulty_sweep_is_refused(file, old, new, message):

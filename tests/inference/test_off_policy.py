@@ -93,11 +93,9 @@ def test_the_interval_stays_within_the_rewards_range():
 
 
 def thompson_log(means, rows, seed):
-    bandit, random, log = (
-        manchot.Bandit(range(len(means)), seed=seed),
-        np.random.default_rng(seed),
-        [],
-    )
+    bandit = manchot.Bandit(range(len(means)), seed=seed)
+    random = np.random.default_rng(seed)
+    log = []
     for _ in range(rows // 50):
         chances = np.array(list(bandit.probabilities().values()))
         arms = random.choice(len(means), 50, p=chances / chances.sum())

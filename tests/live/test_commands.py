@@ -45,7 +45,7 @@ def _default_store(monkeypatch):
         ("create x a a", "given twice"),
         ("create x/y a", "name should be"),
         ("create x a b -p thomson", "did you mean 'thompson'"),
-        ("create x a b --reward-range 1", "LOW,HIGH"),
+        ("create x a b --reward-range 1", "is not two numbers"),
         ("create x a b --reward-window nan", "finite"),
     ],
 )

@@ -47,10 +47,8 @@ def test_log_and_exp_at_the_edges():
     "family", [Family.BERNOULLI, Family.NORMAL, Family.POISSON, Family.EXPONENTIAL]
 )
 def test_the_kl_bound_matches_a_root_finder(family):
-    solve, name = (
-        numba.njit(lambda m, r: upper_mean(family, m, r), error_model="numpy"),
-        family.name.lower(),
-    )
+    solve = numba.njit(lambda m, r: upper_mean(family, m, r), error_model="numpy")
+    name = family.name.lower()
     means = [1e-6, 1e-3, 0.01, 0.05, 0.1, 0.3, 0.5, 0.7, 0.9, 0.99, 0.9999]
     means += {"bernoulli": [0, 1], "poisson": [0, 7, 3e4]}.get(name, [7, 3e4])
     for mean in means:

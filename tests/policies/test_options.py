@@ -14,7 +14,7 @@ from manchot.problems import Bernoulli, Bounded, Gaussian
     [
         ("tompson", "unknown policy 'tompson'; did you mean 'thompson'"),
         ("epsilon-greedy:epsilom=0.1", "unknown option 'epsilom'; did you mean 'epsilon'"),
-        ("epsilon-greedy:epsilon=1.5", "epsilon should be less than or equal to 1; got '1.5'"),
+        ("epsilon-greedy:epsilon=1.5", "epsilon should be at most 1; got '1.5'"),
         ("epsilon-greedy:epsilon=nan", "epsilon should be a finite number"),
         ("epsilon-greedy:0.1", "write options as name=value"),
         ("ucb1:c=1,c=2", "c is given twice"),

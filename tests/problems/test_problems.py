@@ -85,7 +85,7 @@ def test_observed_rewards_say_what_policies_are_told():
     [
         (
             lambda: p.Bernoulli([0.5, 1.2]),
-            "means item 2 should be less than or equal to 1; got 1.2",
+            "means item 2 should be at most 1; got 1.2",
         ),
         (lambda: p.Bernoulli([0.5, float("nan")]), "means item 2 should be a finite number"),
         (lambda: p.Bernoulli([0.5]), "means should have at least 2 items"),
@@ -93,7 +93,7 @@ def test_observed_rewards_say_what_policies_are_told():
         (lambda: p.Gaussian([0, 1], sd=[1, 2, 3]), "sd has 3 values for 2 arms"),
         (lambda: p.Exponential([0, 1]), "means item 1 should be greater than 0"),
         (lambda: p.Bounded([0.5, 3]), "strictly between low"),
-        (lambda: p.RandomBernoulli(arms=10**9), "arms should be less than or equal to 100000"),
+        (lambda: p.RandomBernoulli(arms=10**9), "arms should be at most 100000"),
         (lambda: p.RandomBernoulli(low=0.5, high=0.2), "must be below high"),
         (lambda: p.Counts([5, 5], [1, 6]), "successes item 2: more successes than trials"),
         (lambda: p.Counts([5, 0], [1, 0]), "trials item 2: an arm needs at least one trial"),

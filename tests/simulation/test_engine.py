@@ -140,11 +140,11 @@ def test_ucb1s_bound_is_given_only_where_it_holds():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"horizon": 0}, "horizon should be greater than or equal to 1"),
-        ({"horizon": 10**13}, "horizon should be less than or equal to"),
-        ({"runs": 2.5}, "runs should be a valid integer"),
+        ({"horizon": 0}, "horizon should be at least 1"),
+        ({"horizon": 10**13}, "horizon should be at most"),
+        ({"runs": 2.5}, "runs should be a whole number"),
         ({"runs": 10**7, "horizon": 10**9}, "above the limit"),
-        ({"seed": -1}, "seed should be greater than or equal to 0"),
+        ({"seed": -1}, "seed should be at least 0"),
         ({"threads": 0}, "threads should be a whole number from 1"),
         ({"policies": []}, "policies .*at least 1"),
         ({"policies": ["ucb1", "ucb1"]}, "given twice"),

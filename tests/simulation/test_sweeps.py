@@ -31,7 +31,7 @@ def test_the_study_and_the_problem_can_be_swept():
     ("parameter", "values", "message"),
     [
         ("epsilom", [0.1], "did you mean 'epsilon'"),
-        ("epsilon", [0.1, 2], "sweep of epsilon: epsilon should be less than or equal to 1"),
+        ("epsilon", [0.1, 2], "sweep of epsilon: epsilon should be at most 1"),
         ("epsilon", [0.1, 0.1], "given twice"),
         ("epsilon", [], "a list of 1 to"),
     ],

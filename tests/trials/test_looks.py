@@ -139,10 +139,8 @@ def test_a_superior_arm_becomes_the_control_and_futility_then_rests():
 def test_equivalence_of_several_arms_rests_on_their_range(outcome):
     counts = {"a": (200, 60), "b": (200, 66), "c": (200, 58), "d": (200, 63)}
     sd = {"sd": 0.46} if outcome == "normal" else {}
-    rng, spread = (
-        np.random.default_rng(0),
-        (sum(s * (1 - s / n) for n, s in counts.values()) / 796) ** 0.5,
-    )
+    rng = np.random.default_rng(0)
+    spread = (sum(s * (1 - s / n) for n, s in counts.values()) / 796) ** 0.5
     draws = [
         rng.beta(1 + s, 1 + n - s, 10**6)
         if not sd
@@ -202,10 +200,8 @@ def test_the_ecmo_trial():
 
 def test_pending_patients_count_as_enrolled_and_as_nothing_else():
     planned = design(looks=[4, 9], allocation={"rule": "thompson"})
-    waiting, known = (
-        analysed(planned, a=[1, None, 1], b=[0, 1, None]),
-        analysed(planned, a=[1, 1], b=[0, 1]),
-    )
+    waiting = analysed(planned, a=[1, None, 1], b=[0, 1, None])
+    known = analysed(planned, a=[1, 1], b=[0, 1])
     assert (waiting["patients"], waiting["outcomes"], waiting["on_schedule"]) == (6, 4, True)
     assert waiting["allocation"] == known["allocation"]
 

@@ -29,10 +29,8 @@ TWO, CONTROL = (
     ],
 )
 def test_adaptrs_designs(design, last, expected):
-    row, arm = (
-        figures(design, [0.3] * (len(design.arms) - 1) + [last], runs=40_000),
-        design.arms[-1],
-    )
+    row = figures(design, [0.3] * (len(design.arms) - 1) + [last], runs=40_000)
+    arm = design.arms[-1]
     row |= {"last": row["patients_per_arm"][arm], "last_se": row["patients_per_arm_se"][arm]}
     for name, reference in zip(
         ["superiority", "patients", "successes", "last", "futility"], expected, strict=False

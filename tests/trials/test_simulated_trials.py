@@ -6,7 +6,7 @@ from support.trials import design, figures
 
 import manchot
 from manchot.policies.registry import registered
-from manchot.trials.calibration import at_size
+from manchot.trials.variants import at_size
 
 STOP = {"superiority": 0.98, "inferiority": 0.02}
 EVERY = {"every": 1, "last": 30}
@@ -147,7 +147,7 @@ def test_a_calibrated_design_holds_alpha_and_power_exactly():
         ({"arms": "aa"}, "given twice"),
         ({"control": "A"}, "did you mean 'a'"),
         ({"looks": [50, 50]}, "looks should rise"),
-        ({"looks": [10**9]}, "less than or equal to 1000000"),
+        ({"looks": [10**9]}, "at most 1000000"),
         ({"looks": [50, 99], "randomised": [40, 99]}, "nor be below"),
         ({"outcome": "normal"}, "needs sd"),
         ({"prior": {"mean": 1, "sd": 2}}, "takes alpha and beta"),

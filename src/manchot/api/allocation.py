@@ -7,12 +7,12 @@ import polars as pl
 
 from manchot.api.saving import Presentable
 from manchot.files.numbers import DecimalMark
-from manchot.files.problem_tables import Source
 from manchot.files.results import read_results
+from manchot.files.sources import Source
 from manchot.inference.advice import Advice, Question
 from manchot.inference.evidence import Evidence, Successes
 from manchot.reports import advice_tables
-from manchot.reports.layout import Grid
+from manchot.reports.layout import Grid, Page, Section
 
 if TYPE_CHECKING:
     from manchot.reports.charts import Chart
@@ -54,18 +54,16 @@ class Allocation(Advice, Presentable):
     def overview(self) -> tuple[str, Grid]:
         return self.sentence, advice_tables.arms_table(self)
 
-    def plot(self, chart: str | None = None) -> "Chart":
+    def _draw(self, chart: str) -> "Chart":
         from manchot.reports.advice_charts import posteriors
 
-        self.check_views(chart=chart)
         return posteriors(self)
 
-    def to_html(self) -> str:
-        from manchot.reports.html import Section, page
+    def _page(self) -> Page:
 
         sentence, grid = self.overview()
         sections = [Section("Verdict", sentence, grid, [self.plot()])]
-        return page("Which arm next?", advice_tables.basis(self), sections, self.spec)
+        return Page("Which arm next?", advice_tables.basis(self), sections, self.spec)
 
 
 def allocate(

@@ -12,15 +12,15 @@ from manchot.api.targets import Setup, Target, TargetLike, UnanswerableError, as
 from manchot.files.experiment_logs import frames_with_active
 from manchot.files.logs import LogLayout, read_log
 from manchot.files.numbers import DecimalMark
-from manchot.files.problem_tables import Source
+from manchot.files.sources import Source
 from manchot.inference.logs import Logged
 from manchot.inference.off_policy import Estimate, estimate, no_estimate
 from manchot.live.handles import Experiment
 from manchot.live.rewards import Rewards
 from manchot.policies.contract import Policy
 from manchot.reports import evaluation_tables
-from manchot.reports.layout import Grid, count
-from manchot.validation import InputError, Spec
+from manchot.reports.layout import Grid, Page, Section, count
+from manchot.validation import InputError, Spec, one_or_more
 
 if TYPE_CHECKING:
     from manchot.reports.charts import Chart
@@ -89,31 +89,27 @@ class Evaluation(Presentable):
             heading += f", leaving out {count(self.pending, 'pending row')}"
         return heading, evaluation_tables.estimates(self.estimates, self.spec["level"])
 
-    def plot(self, chart: str | None = None) -> "Chart":
+    def _draw(self, chart: str) -> "Chart":
         from manchot.reports.evaluation_charts import values
 
-        self.check_views(chart=chart)
         return values(self.summary(), self.logged, self.spec["level"])
 
-    def to_html(self) -> str:
-        from manchot.reports.html import Section, page
+    def _page(self) -> Page:
 
         heading, grid = self.overview()
         sections = [Section("Estimates", "", grid, [self.plot()])]
         sections += [
             Section("" if at else "Warnings", text) for at, text in enumerate(self.warnings)
         ]
-        return page("What would another policy have earned?", heading, sections, self.spec)
+        return Page("What would another policy have earned?", heading, sections, self.spec)
 
     def __repr__(self) -> str:
         return "\n".join([super().__repr__(), *self.warnings])
 
 
 def _targets(given: TargetLike | Iterable[TargetLike], decimal: DecimalMark | None) -> list[Target]:
-    is_one = isinstance(given, str | Mapping | Policy) or not isinstance(given, Iterable)
-    listed: Any = [given] if is_one else given
     targets: dict[str, Target] = {}
-    for each in listed:
+    for each in one_or_more(given, str | Mapping | Policy):
         target = as_target(each, decimal)
         if target.label in targets:
             if isinstance(each, str):
@@ -160,6 +156,8 @@ def evaluate(
     robust estimate is cross-fitted over `folds`; with 1, its model sees the rows that it predicts.
     """
     method, chosen = Method(level, folds, seed, floor), _targets(targets, decimal)
+    if method.floor and not any(target.learns for target in chosen):
+        raise InputError("floor is for a policy that is replayed, and no target is one")
     origin = {"file": os.fspath(log)} if isinstance(log, str | os.PathLike) else {}
     if isinstance(log, Experiment):
         origin, declared = {"experiment": log.name}, _declared_range(log)

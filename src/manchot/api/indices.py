@@ -15,7 +15,7 @@ from manchot.files.numbers import DecimalMark
 from manchot.numerics.compilation import Integers
 from manchot.optimal import checks, tables
 from manchot.reports import index_tables
-from manchot.reports.layout import Grid, count
+from manchot.reports.layout import Grid, Page, Section, count
 from manchot.validation import InputError
 
 if TYPE_CHECKING:
@@ -44,15 +44,13 @@ class IndexTable(Presentable):
     def overview(self) -> tuple[str, Grid]:
         return ": ".join(self._titles()), index_tables.grid(self.frame)
 
-    def plot(self, chart: str | None = None) -> "Chart":
-        self.check_views(chart=chart)
+    def _draw(self, chart: str) -> "Chart":
         return index_tables.chart(self.frame, *self._titles())
 
-    def to_html(self) -> str:
-        from manchot.reports.html import Section, page
+    def _page(self) -> Page:
 
         section = Section(grid=index_tables.grid(self.frame), charts=[self.plot()])
-        return page(*self._titles(), [section], self.spec)
+        return Page(*self._titles(), [section], self.spec)
 
     def _titles(self) -> tuple[str, str]:
         if "horizon" in self.spec:

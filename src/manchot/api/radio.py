@@ -9,11 +9,12 @@ from manchot.api.venue import CheckpointLike, ClusterLike, Venue
 from manchot.files.rules import RuleLike, labelled_rules
 from manchot.radio.channels import Channels, Independent
 from manchot.radio.contract import Network
-from manchot.radio.findings import RadioFindings, total_slots
+from manchot.radio.findings import RadioFindings
 from manchot.radio.study import RadioStudy
 from manchot.radio.tasks import cut
 from manchot.reports import radio_tables, terminal
-from manchot.reports.layout import Grid
+from manchot.reports.layout import Grid, Page, Section
+from manchot.simulation.outcome import total_pulls
 from manchot.simulation.study import default_runs
 
 if TYPE_CHECKING:
@@ -29,19 +30,16 @@ class RadioResult(RadioFindings, Presentable):
     def overview(self) -> tuple[str, Grid]:
         return radio_tables.heading(self.study), radio_tables.ranking(self)
 
-    def plot(self, chart: str | None = None) -> "Chart":
-        """An Altair chart: regret (the default), seats, throughput, spread, and so on."""
+    def _draw(self, chart: str) -> "Chart":
         from manchot.reports.radio_charts import CHARTS
 
-        self.check_views(chart=chart)
-        return CHARTS[chart or "regret"](self)
+        return CHARTS[chart](self)
 
-    def to_html(self) -> str:
-        from manchot.reports.html import Section, page
+    def _page(self) -> Page:
 
         heading, grid = self.overview()
         sections = [Section("Ranking", grid=grid, charts=list(map(self.plot, self.charts)))]
-        return page("Channel access rules compared", heading, sections, self.spec)
+        return Page("Channel access rules compared", heading, sections, self.spec)
 
 
 def _default_rules(users: int, channels: int) -> list[str]:
@@ -84,7 +82,7 @@ def simulate_radio(
     study = RadioStudy(model, labelled_rules(rules), network=network, **sizes)
     with (
         Venue(threads, cluster, checkpoint).open(vars(study)) as run,
-        terminal.progress(total_slots(study), progress) as report,
+        terminal.progress(total_pulls(study), progress) as report,
         contextlib.closing(run(cut(study), report)) as summaries,
     ):
         return RadioResult(study, summaries)

@@ -1,4 +1,7 @@
-"""What every result can do: become JSON, a table, a chart or a report."""
+"""What every result can do: become JSON, a table, a chart or a report.
+
+Altair is slow to import, so results import their charts when asked.
+"""
 
 import json
 from abc import ABC, abstractmethod
@@ -7,9 +10,10 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import polars as pl
 
-from manchot.files.documents import check_keys, check_target, write_whole
+from manchot.files.documents import check_keys
 from manchot.files.export import write_csv
-from manchot.reports.layout import Grid
+from manchot.files.writing import check_target, write_whole
+from manchot.reports.layout import Grid, Page
 from manchot.validation import InputError
 
 if TYPE_CHECKING:
@@ -38,10 +42,20 @@ class Presentable(ABC):
         """Its heading, and its main table."""
 
     @abstractmethod
-    def plot(self, chart: str | None = None) -> "Chart": ...
+    def _draw(self, chart: str) -> "Chart": ...
 
     @abstractmethod
-    def to_html(self) -> str: ...
+    def _page(self) -> Page: ...
+
+    def plot(self, chart: str | None = None) -> "Chart":
+        """An Altair chart: one of `charts`, by default the first."""
+        self.check_views(chart=chart)
+        return self._draw(chart or self.charts[0])
+
+    def to_html(self) -> str:
+        from manchot.reports.html import render
+
+        return render(self._page())
 
     def printout(self) -> list[tuple[str, Grid]]:
         """All that the command line prints."""

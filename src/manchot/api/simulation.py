@@ -1,4 +1,4 @@
-"""Compare policies by simulation. Altair is slow to import, so views import it when asked."""
+"""Compare policies by simulation."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -10,7 +10,7 @@ from manchot.files.policy_files import PolicyLike
 from manchot.files.studies import DEFAULT_POLICIES, build_study, read_study
 from manchot.problems.contract import Problem
 from manchot.reports import study_tables, terminal
-from manchot.reports.layout import Grid
+from manchot.reports.layout import Grid, Page, Section
 from manchot.simulation.findings import Findings
 from manchot.simulation.outcome import play, total_pulls
 from manchot.simulation.study import Study
@@ -31,20 +31,17 @@ class Result(Findings, Presentable):
     def overview(self) -> tuple[str, Grid]:
         return study_tables.heading(self.study), study_tables.ranking(self)
 
-    def plot(self, chart: str | None = None) -> "Chart":
-        """An Altair chart: regret (the default), spread, best-arm, reward, arms or theory."""
+    def _draw(self, chart: str) -> "Chart":
         from manchot.reports.study_charts import CHARTS
 
-        self.check_views(chart=chart)
-        return CHARTS[chart or "regret"](self)
+        return CHARTS[chart](self)
 
-    def to_html(self) -> str:
-        from manchot.reports.html import Section, page
+    def _page(self) -> Page:
         from manchot.reports.study_charts import all_charts
 
         heading, grid = self.overview()
         sections = [Section("Ranking", grid=grid, charts=all_charts(self))]
-        return page("Bandit policies compared", heading, sections, self.spec)
+        return Page("Bandit policies compared", heading, sections, self.spec)
 
 
 class SweepResult(SweepFindings, Presentable):
@@ -55,18 +52,16 @@ class SweepResult(SweepFindings, Presentable):
     def overview(self) -> tuple[str, Grid]:
         return study_tables.heading(self.study, self.parameter), study_tables.sweep_table(self)
 
-    def plot(self, chart: str | None = None) -> "Chart":
+    def _draw(self, chart: str) -> "Chart":
         from manchot.reports import study_charts
 
-        self.check_views(chart=chart)
         return study_charts.sweep(self)
 
-    def to_html(self) -> str:
-        from manchot.reports.html import Section, page
+    def _page(self) -> Page:
 
         heading, grid = self.overview()
         sections = [Section("Final regret", grid=grid, charts=[self.plot()])]
-        return page(f"Bandit policies by {self.parameter}", heading, sections, self.spec)
+        return Page(f"Bandit policies by {self.parameter}", heading, sections, self.spec)
 
 
 def simulate(

@@ -1,6 +1,7 @@
 """The policies that a log can be asked about, as users name them."""
 
 import contextlib
+import difflib
 import math
 import os
 from collections.abc import Callable, Iterable, Mapping
@@ -22,6 +23,7 @@ from manchot.live.learner import Learner
 from manchot.live.rewards import Rewards
 from manchot.live.saved import saved_learner
 from manchot.policies.contract import Policy
+from manchot.policies.registry import registered
 from manchot.validation import InputError, unknown, within
 
 TargetLike = PolicyLike | Bandit | Mapping[Any, float]
@@ -45,6 +47,7 @@ class Target(NamedTuple):
     play: Callable[[Setup], Play]
     column: str | None = None  # of the log, if it needs one
     is_contextual: bool = False
+    learns: bool = False
 
 
 def as_target(given: TargetLike, decimal: DecimalMark | None = None) -> Target:
@@ -80,13 +83,13 @@ def as_target(given: TargetLike, decimal: DecimalMark | None = None) -> Target:
             except OSError as error:
                 raise InputError(f"cannot read {rest}: {error.strerror}") from None
             return _saved(given, learner)
-    try:
-        return _learning(*labelled_policies([given]).popitem())
-    except InputError as error:
+    name, policies = kind.strip().lower(), registered()
+    if ".py" not in given and not difflib.get_close_matches(name, policies) and "," not in name:
         raise InputError(
-            f"{error} (a target is uniform, arm:NAME, shares:FILE, column:NAME, bandit:FILE or a"
-            " policy)"
-        ) from None
+            f"unknown target {given!r}; write uniform, arm:{given}, shares:FILE, column:NAME,"
+            " bandit:FILE or a policy"
+        )
+    return _learning(*labelled_policies([given]).popitem())
 
 
 def _check_logged(log: Logged, arms: Iterable[str]) -> None:
@@ -156,4 +159,4 @@ def _learning(label: str, policy: Policy) -> Target:
         learner.reseed(setup.seed)
         return walk(log, learner, np.arange(len(log.names)), setup.folds, setup.seed)
 
-    return Target(label, play, is_contextual=policy.contextual)
+    return Target(label, play, is_contextual=policy.contextual, learns=True)

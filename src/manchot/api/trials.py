@@ -4,11 +4,13 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from manchot.api.trial_results import CalibrationResult, InterimResult, TrialResult
+from manchot.api.trial_decisions import CalibrationResult, InterimResult
+from manchot.api.trial_results import TrialResult
 from manchot.api.venue import CheckpointLike, ClusterLike, Venue
-from manchot.files.designs import read_design, read_patients
+from manchot.files.designs import read_design
 from manchot.files.numbers import DecimalMark
-from manchot.files.problem_tables import Source
+from manchot.files.patients import read_patients
+from manchot.files.sources import Source
 from manchot.reports import terminal
 from manchot.simulation.threads import thread_count
 from manchot.trials import interim

@@ -18,15 +18,10 @@ from manchot.cli import (
     simulate,
     trial,
 )
-from manchot.cli.common import Strict
+from manchot.cli.running import Strict, group
 from manchot.version import __version__
 
-app = typer.Typer(
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-)
+app = group("A multi-armed bandit engine.")
 app.command(cls=Strict)(simulate.simulate)
 app.command(cls=Strict)(allocate.allocate)
 app.command(cls=Strict)(evaluate.evaluate)
@@ -51,7 +46,7 @@ def _manchot(
         bool, typer.Option("--version", callback=_print_version, help="Print the version.")
     ] = False,
 ) -> None:
-    """A multi-armed bandit engine."""
+    pass
 
 
 def main() -> None:

@@ -4,18 +4,9 @@ from typing import Annotated, Any
 
 import typer
 
-from manchot.cli.common import (
-    AsJson,
-    Csv,
-    Decimal,
-    Outputs,
-    Plot,
-    Real,
-    Report,
-    Text,
-    command,
-    option,
-)
+from manchot.cli.options import AsJson, Csv, Decimal, Plot, Real, Report, Text, Whole, given, option
+from manchot.cli.outputs import Outputs
+from manchot.cli.running import command
 
 
 def allocate(
@@ -30,12 +21,12 @@ def allocate(
     reward: Annotated[Text, option("Per visitor: the reward (reward).", "COLUMN")] = None,
     decimal: Decimal = None,
     better: Annotated[str, option("Which way is better (higher).", "higher|lower")] = "higher",
-    prior: Annotated[Text, option("A Beta prior for every arm (1,1).", "ALPHA,BETA")] = None,
+    prior: Annotated[Any, option("A Beta prior for every arm (1,1).", "ALPHA,BETA")] = None,
     prior_mean: Annotated[Real, option("Or a prior by its mean, for any rewards.", "X")] = None,
     prior_weight: Annotated[Real, option("How many trials that mean is worth.", "X")] = None,
     level: Annotated[float, option("For intervals and the verdict (0.95).", "P")] = 0.95,
     margin: Annotated[Real, option("The largest difference that does not matter.", "X")] = None,
-    batch: Annotated[int | None, option("Split a next batch of this size.", "N")] = None,
+    batch: Annotated[Whole, option("Split a next batch of this size.", "N")] = None,
     minimum_share: Annotated[float, option("The least share for any arm (0).", "P")] = 0.0,
     as_json: AsJson = False,
     report: Report = None,
@@ -45,15 +36,11 @@ def allocate(
     """From results so far: which arm is best, and what to do next."""
     with command():
         from manchot.api import allocation
-        from manchot.validation import InputError
 
-        if prior is not None and prior.count(",") != 1:
-            raise InputError(f"write --prior as ALPHA,BETA, such as 3,97; got {prior!r}")
         outputs = Outputs(as_json, report, csv, plot)
         outputs.check([results])
-        options: dict[str, Any] = {"arm": arm, "trials": trials, "successes": successes}
-        options |= {"mean": mean, "sd": sd, "reward": reward, "decimal": decimal}
-        options |= {"prior": prior and prior.split(","), "better": better, "level": level}
-        options |= {"prior_mean": prior_mean, "prior_weight": prior_weight, "margin": margin}
-        options |= {"batch": batch, "minimum_share": minimum_share}
+        options = given(arm=arm, trials=trials, successes=successes, mean=mean, sd=sd)
+        options |= given(reward=reward, decimal=decimal, better=better, level=level)
+        options |= given(prior=prior, prior_mean=prior_mean, prior_weight=prior_weight)
+        options |= given(margin=margin, batch=batch, minimum_share=minimum_share)
         outputs.deliver(allocation.allocate(results, **options))

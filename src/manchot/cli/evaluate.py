@@ -5,18 +5,21 @@ from typing import Annotated, Any
 
 import typer
 
-from manchot.cli.common import (
+from manchot.cli.options import (
     AsJson,
     Csv,
     Decimal,
-    Outputs,
     Plot,
     Report,
+    RewardRange,
     Text,
-    command,
+    given,
     option,
-    say,
+    split_items,
+    switch,
 )
+from manchot.cli.outputs import Outputs
+from manchot.cli.running import command, say
 
 _TARGETS = (
     "uniform (the default), arm:NAME, shares:FILE, shares:a=0.2,b=0.8, column:NAME, bandit:FILE,"
@@ -28,8 +31,7 @@ def evaluate(
     log: Annotated[
         str,
         typer.Argument(
-            help="A table, a Vowpal Wabbit log, or a store with --experiment.",
-            metavar="LOG",
+            help="A table, a Vowpal Wabbit log, or a store with --experiment.", metavar="LOG"
         ),
     ],
     target: Annotated[list[str] | None, option(_TARGETS, "TARGET", "--target", "-t", "-p")] = None,
@@ -40,11 +42,11 @@ def evaluate(
         Text, option("The chance of the logged arm (propensity, or probability).", "COLUMN")
     ] = None,
     uniform_log: Annotated[
-        bool, typer.Option("--uniform-log", help="State that every arm had the same chance.")
+        bool, switch("State that every arm had the same chance.", "--uniform-log")
     ] = False,
     among: Annotated[Text, option("JSON lists of the eligible arms (among).", "COLUMN")] = None,
     context: Annotated[Text, option("Features, separated by commas.", "COLUMNS")] = None,
-    reward_range: Annotated[Text, option("The limits of a reward (0,1).", "LOW,HIGH")] = None,
+    reward_range: RewardRange = None,
     decimal: Decimal = None,
     level: Annotated[float, option("For the intervals (0.95).", "P")] = 0.95,
     folds: Annotated[int, option("For cross-fitting; 1 turns it off (5).", "N")] = 5,
@@ -62,8 +64,6 @@ def evaluate(
         from manchot.files.experiment_logs import is_store
         from manchot.validation import InputError
 
-        if reward_range is not None and reward_range.count(",") != 1:
-            raise InputError(f"write --reward-range as LOW,HIGH; got {reward_range!r}")
         targets = target or ["uniform"]
         outputs = Outputs(as_json, report, csv, plot)
         outputs.check([log, *(each.partition(":")[2] for each in targets if each.endswith(".csv"))])
@@ -73,11 +73,10 @@ def evaluate(
             if experiment is None and len(names := store.experiments()) != 1:
                 raise InputError(f"give --experiment; the store has {', '.join(names) or 'none'}")
             source = store.experiment(names[0] if experiment is None else experiment)
-        options: dict[str, Any] = {"arm": arm, "reward": reward, "propensity": propensity}
-        options |= {"uniform_log": uniform_log, "among": among, "decimal": decimal}
-        options |= {"context": [name.strip() for name in context.split(",")] if context else []}
-        options |= {"reward_range": reward_range and reward_range.split(",")}
-        options |= {"level": level, "folds": folds, "seed": seed, "floor": floor}
+        options = given(arm=arm, reward=reward, propensity=propensity, uniform_log=uniform_log)
+        options |= given(among=among, decimal=decimal, reward_range=reward_range)
+        options |= given(context=split_items(context) if context else None)
+        options |= given(level=level, folds=folds, seed=seed, floor=floor)
         found = evaluation.evaluate(source, targets, **options)
         for warning in found.warnings:
             say(f"warning: {warning}")

@@ -2,60 +2,43 @@
 
 import contextlib
 import json
-import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from manchot.cli.common import (
+from manchot.cli.options import (
     DEFAULT_STORE,
     AsJson,
     Real,
-    Strict,
+    RewardRange,
     Text,
-    command,
+    given,
     option,
-    say,
+    store_option,
+    switch,
 )
+from manchot.cli.running import Strict, command, group, say
 
 if TYPE_CHECKING:
     from manchot.live.handles import Experiment, Store
 
-app = typer.Typer(
-    help="Create, watch, change and export stored experiments.",
-    no_args_is_help=True,
-    rich_markup_mode=None,
-)
+app = group("Create, watch, change and export stored experiments.")
 
 Name = Annotated[str, typer.Argument(help="The experiment's name.", metavar="NAME")]
-Address = Annotated[
-    str | None,
-    option(f"A file, postgresql://… or http://… (MANCHOT_STORE, or {DEFAULT_STORE}).", "ADDRESS"),
-]
+Address = Annotated[str, store_option("A SQLite file, postgresql://… or http://…")]
 Arms = list[str] | None
-Sticky = Annotated[
-    bool | None,
-    typer.Option("--sticky/--no-sticky", help="Let a unit keep its arm.", show_default=False),
-]
-
-
-def _address(given: str | None) -> str:
-    return (os.environ.get("MANCHOT_STORE") or DEFAULT_STORE) if given is None else given
+Sticky = Annotated[bool | None, switch("Let a unit keep its arm.", "--sticky/--no-sticky")]
 
 
 @contextlib.contextmanager
-def _opened(address: str | None, create: bool = False) -> Iterator["Store"]:
+def _opened(address: str, create: bool = False) -> Iterator["Store"]:
     with command():
         from manchot.api.live import connect
 
-        with connect(_address(address), create=create) as store:
+        with connect(address, create=create) as store:
             yield store
-
-
-def _given(**options: Any) -> dict[str, Any]:
-    return {name: value for name, value in options.items() if value is not None}
 
 
 def _show(experiment: "Experiment", as_json: bool) -> None:
@@ -82,35 +65,32 @@ def create(
     rewards: Annotated[
         Text, option("bounded (the default), bernoulli, normal, poisson or exponential.", "KIND")
     ] = None,
-    reward_range: Annotated[Text, option("The limits of a reward (0,1).", "LOW,HIGH")] = None,
+    reward_range: RewardRange = None,
     sd: Annotated[Real, option("The noise of normal rewards.", "X")] = None,
     default_reward: Annotated[Real, option("What no reward counts as (0).", "X")] = None,
-    store: Address = None,
+    store: Address = DEFAULT_STORE,
     as_json: AsJson = False,
 ) -> None:
     """Create an experiment, and the store if there is none."""
-    settings = _given(policy=policy, reward_window=reward_window, floor=floor, sticky=sticky)
-    settings |= _given(rewards=rewards, sd=sd, default_reward=default_reward)
+    settings = given(policy=policy, reward_window=reward_window, floor=floor, sticky=sticky)
+    settings |= given(
+        rewards=rewards, reward_range=reward_range, sd=sd, default_reward=default_reward
+    )
     with command():
         from manchot.live.requests import Creation, checked_name
         from manchot.live.state import State
-        from manchot.validation import InputError
 
-        if reward_range is not None:
-            if reward_range.count(",") != 1:
-                raise InputError(f"write --reward-range as LOW,HIGH; got {reward_range!r}")
-            settings["reward_range"] = reward_range.split(",")
         checked_name(name)
         creation = Creation(arms=arms, **settings)
         # A refusal must not leave a new, empty store. A service may know policies that we do not.
-        if not _address(store).startswith(("http://", "https://")):
+        if not store.startswith(("http://", "https://")):
             State.create(creation, 0.0, ())
     with _opened(store, create=True) as opened:
         _show(opened.create(name, arms, **settings), as_json)
 
 
 @app.command("list", cls=Strict)
-def list_all(store: Address = None, as_json: AsJson = False) -> None:
+def list_all(store: Address = DEFAULT_STORE, as_json: AsJson = False) -> None:
     """List the experiments in a store."""
     with _opened(store) as opened:
         from manchot.reports import experiment_tables, layout, terminal
@@ -130,7 +110,7 @@ def list_all(store: Address = None, as_json: AsJson = False) -> None:
 
 
 @app.command(cls=Strict)
-def show(name: Name, store: Address = None, as_json: AsJson = False) -> None:
+def show(name: Name, store: Address = DEFAULT_STORE, as_json: AsJson = False) -> None:
     """Show each arm's traffic, rate and chance of being the best."""
     with _opened(store) as opened:
         _show(opened.experiment(name), as_json)
@@ -147,13 +127,13 @@ def change(
     reward_window: Annotated[Real, option("For decisions from now on.", "SECONDS")] = None,
     floor: Annotated[Real, option("The least chance of an active arm.", "P")] = None,
     sticky: Sticky = None,
-    start: Annotated[bool, typer.Option("--start", help="Start again after a stop.")] = False,
-    store: Address = None,
+    start: Annotated[bool, switch("Start again after a stop.", "--start")] = False,
+    store: Address = DEFAULT_STORE,
     as_json: AsJson = False,
 ) -> None:
     """Change arms or settings, all at once or not at all."""
-    changes = _given(add=add, pause=pause, resume=resume, retire=retire, running=start or None)
-    changes |= _given(policy=policy, reward_window=reward_window, floor=floor, sticky=sticky)
+    changes = given(add=add, pause=pause, resume=resume, retire=retire, running=start or None)
+    changes |= given(policy=policy, reward_window=reward_window, floor=floor, sticky=sticky)
     with _opened(store) as opened:
         from manchot.validation import InputError
 
@@ -165,7 +145,7 @@ def change(
 
 
 @app.command(cls=Strict)
-def stop(name: Name, store: Address = None, as_json: AsJson = False) -> None:
+def stop(name: Name, store: Address = DEFAULT_STORE, as_json: AsJson = False) -> None:
     """Make no more decisions. Rewards still count."""
     with _opened(store) as opened:
         experiment = opened.experiment(name)
@@ -177,7 +157,7 @@ def stop(name: Name, store: Address = None, as_json: AsJson = False) -> None:
 def export(
     name: Name,
     file: Annotated[Path, typer.Argument(help="A .csv or .parquet file.", metavar="FILE")],
-    store: Address = None,
+    store: Address = DEFAULT_STORE,
     as_json: AsJson = False,
 ) -> None:
     """Write the log, one row per decision."""
@@ -187,7 +167,7 @@ def export(
         from manchot.validation import InputError
 
         with contextlib.suppress(OSError):
-            if file.samefile(_address(store).removeprefix("sqlite:///")):
+            if file.samefile(store.removeprefix("sqlite:///")):
                 raise InputError(f"cannot write {file}: it is the store")
         rows = export_log(opened.experiment(name), file)
         if as_json:

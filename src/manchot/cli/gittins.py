@@ -3,23 +3,34 @@
 from pathlib import Path
 from typing import Annotated, Any, cast
 
-import typer
-
-from manchot.cli.common import AsJson, Csv, Decimal, Outputs, Plot, Report, command, option
+from manchot.cli.options import (
+    AsJson,
+    Csv,
+    Decimal,
+    Plot,
+    Real,
+    Report,
+    Whole,
+    flag,
+    option,
+    switch,
+)
+from manchot.cli.outputs import Outputs
+from manchot.cli.running import command
 
 
 def gittins(
     discount: Annotated[
-        float | None, option("What a reward is worth a round later, such as 0.9.", "X")
+        Real, option("What a reward is worth a round later, such as 0.9.", "X")
     ] = None,
-    horizon: Annotated[int | None, option("Or the number of rounds, undiscounted.", "N")] = None,
+    horizon: Annotated[Whole, option("Or the number of rounds, undiscounted.", "N")] = None,
     size: Annotated[
-        int | None, option("Cover an arm's first N pulls (50, or the horizon).", "N")
+        Whole, option("Cover an arm's first N pulls (50, or the horizon).", "N")
     ] = None,
-    alpha: Annotated[float | None, option("The Beta prior's successes (1).", "X")] = None,
-    beta: Annotated[float | None, option("The Beta prior's failures (1).", "X")] = None,
+    alpha: Annotated[Real, option("The Beta prior's successes (1).", "X")] = None,
+    beta: Annotated[Real, option("The Beta prior's failures (1).", "X")] = None,
     normal: Annotated[
-        bool, typer.Option("--normal", help="A normal arm, in place of a Bernoulli one.")
+        bool, switch("A normal arm, in place of a Bernoulli one.", "--normal")
     ] = False,
     chain: Annotated[
         Path | None, option("A Markov arm: columns state, reward, and one per state.", "FILE")
@@ -58,4 +69,4 @@ def _refuse(arm: str, **options: object) -> None:
 
     for name, value in options.items():
         if value is not None:
-            raise InputError(f"--{name} does not go with {arm}")
+            raise InputError(f"{flag(name)} does not go with {arm}")

@@ -8,32 +8,34 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from manchot.cli.common import DEFAULT_STORE, AsJson, Strict, option, plain_errors, say
-from manchot.cli.serve import StoreAddress
+from manchot.cli.options import DEFAULT_STORE, AsJson, Database, option
+from manchot.cli.running import Strict, group, say
 
 if TYPE_CHECKING:
     from manchot.live.keys import Keys
 
-app = typer.Typer(help="Create, list and revoke the service's keys.", no_args_is_help=True)
-Name = Annotated[str, typer.Argument(help="What the key is for, such as web-shop.")]
+app = group("Create, list and revoke the service's keys.")
+Name = Annotated[str, typer.Argument(help="What the key is for, such as web-shop.", metavar="NAME")]
 Role = Annotated[str, option("serving (the default), metrics or admin.", "ROLE", "--role")]
 
 
 @contextlib.contextmanager
 def _keys(store: str, create: bool = False) -> Iterator["Keys"]:
-    with plain_errors():
-        from manchot.live.database import Database
-        from manchot.live.keys import Keys
+    from manchot.live import database
+    from manchot.live.keys import Keys
 
-        with contextlib.closing(Database(store, create)) as database:
-            yield Keys(database)
+    with contextlib.closing(database.Database(store, create)) as opened:
+        yield Keys(opened)
 
 
 @app.command(cls=Strict)
 def create(
-    name: Name, store: StoreAddress = DEFAULT_STORE, role: Role = "serving", as_json: AsJson = False
+    name: Name, store: Database = DEFAULT_STORE, role: Role = "serving", as_json: AsJson = False
 ) -> None:
     """Make a key and print it. Only its hash is stored."""
+    from manchot.live.keys import check_key
+
+    check_key(name, role)  # a refusal must not leave a new, empty store
     with _keys(store, create=True) as keys:
         key = keys.create(name, role)
     say(f"made the {role} key {name!r}; it will not be shown again")
@@ -41,7 +43,7 @@ def create(
 
 
 @app.command("list", cls=Strict)
-def list_keys(store: StoreAddress = DEFAULT_STORE, as_json: AsJson = False) -> None:
+def list_keys(store: Database = DEFAULT_STORE, as_json: AsJson = False) -> None:
     """List the keys by name and role."""
     from manchot.reports import layout, terminal
 
@@ -58,7 +60,7 @@ def list_keys(store: StoreAddress = DEFAULT_STORE, as_json: AsJson = False) -> N
 
 
 @app.command(cls=Strict)
-def revoke(name: Name, store: StoreAddress = DEFAULT_STORE, as_json: AsJson = False) -> None:
+def revoke(name: Name, store: Database = DEFAULT_STORE, as_json: AsJson = False) -> None:
     """Delete a key. Running services refuse it within two seconds."""
     with _keys(store) as keys:
         keys.revoke(name)

@@ -2,11 +2,12 @@
 
 import json
 
-from manchot.cli.common import AsJson, command
+from manchot.cli.options import AsJson
+from manchot.cli.running import command
 
 
 def policies(as_json: AsJson = False) -> None:
-    """List the policies, with their options and the rewards that they fit."""
+    """List the policies, their options and the rewards they fit."""
     with command():
         from manchot.reports import policy_list, terminal
 

@@ -2,32 +2,34 @@
 
 from typing import Annotated, Any
 
-import typer
-
-from manchot.cli.common import (
+from manchot.cli.options import (
     AsJson,
     Checkpoint,
     Cluster,
     Csv,
     Decimal,
-    Outputs,
     Plot,
     Real,
     Report,
+    Seed,
     Text,
     Threads,
     Whole,
-    as_fraction,
-    command,
+    flag,
+    given,
     option,
     split_items,
+    split_numbers,
+    switch,
 )
+from manchot.cli.outputs import Outputs
+from manchot.cli.running import command
 
 # The options that each source of channels needs, and those that it may have.
 _SOURCES = {
     "channels": ((), ()),
     "become_free": (("stay_free",), ()),
-    "trace": (("columns",), ("threshold", "busy", "hold", "decimal")),
+    "trace": ((), ("columns", "threshold", "busy", "hold", "decimal")),
     "k7": ((), ("link", "hold")),
     "rtl_power": (("threshold",), ("band", "width", "hold")),
 }
@@ -53,13 +55,13 @@ def radio(
     stay_free: Annotated[Text, option("Their chances of free after free.", "CHANCES")] = None,
     trace: Annotated[Text, option("A table with a row per slot; 1 is free.", "FILE")] = None,
     columns: Annotated[Text, option("Its columns, one per channel.", "NAMES")] = None,
-    busy: Annotated[bool, typer.Option("--busy", help="In that table, 1 is busy.")] = False,
+    busy: Annotated[bool, switch("In that table, 1 is busy.", "--busy")] = False,
     decimal: Decimal = None,
     k7: Annotated[Text, option("A k7 file of delivery ratios.", "FILE")] = None,
     link: Annotated[Text, option("One of its links, such as 48-28 (each).", "SRC-DST")] = None,
     rtl_power: Annotated[Text, option("A CSV file from rtl_power.", "FILE")] = None,
     threshold: Annotated[Real, option("The level below which a channel is free.", "DB")] = None,
-    band: Annotated[Text, option("The part of the sweep to use, in MHz.", "LOW,HIGH")] = None,
+    band: Annotated[Any, option("The part of the sweep to use, in MHz.", "LOW,HIGH")] = None,
     width: Annotated[Real, option("A channel's width (one bin).", "MHZ")] = None,
     hold: Annotated[Whole, option("Slots per recorded row (1; 100 for k7).", "N")] = None,
     users: Annotated[Whole, option("How many radios (1).", "N")] = None,
@@ -67,11 +69,11 @@ def radio(
     feedback: Annotated[
         Text, option("full (the default), or on-air: only senders notice collisions.", "MODEL")
     ] = None,
-    false_alarm: Annotated[Real, option("The chance that free is sensed as busy (0).", "X")] = None,
-    miss: Annotated[Real, option("The chance that busy is sensed as free (0).", "X")] = None,
+    false_alarm: Annotated[Real, option("The chance that free is sensed as busy (0).", "P")] = None,
+    miss: Annotated[Real, option("The chance that busy is sensed as free (0).", "P")] = None,
     horizon: Annotated[Whole, option("Slots per run (10000, or the trace's own).", "N")] = None,
     runs: Annotated[Whole, option("Runs per rule (1000; fewer with many links).", "N")] = None,
-    seed: Annotated[Whole, option("The seed of all randomness (0).", "N")] = None,
+    seed: Seed = None,
     threads: Threads = None,
     cluster: Cluster = None,
     checkpoint: Checkpoint = None,
@@ -94,26 +96,14 @@ def radio(
         outputs = Outputs(as_json, report, csv, plot, table, chart)
         outputs.check([trace, k7, rtl_power])
         RadioResult.check_views(table, chart)
-        source = _given(channels=channels, become_free=become_free, stay_free=stay_free)
-        source |= _given(trace=trace, columns=columns, busy=busy or None, decimal=decimal, k7=k7)
-        source |= _given(link=link, rtl_power=rtl_power, threshold=threshold, band=band)
-        source |= _given(width=width, hold=hold)
-        options = _given(users=users, collision=collision, feedback=feedback, miss=miss)
-        options |= _given(false_alarm=false_alarm, horizon=horizon, runs=runs, seed=seed)
-        options |= _given(threads=threads, cluster=cluster, checkpoint=checkpoint)
+        source = given(channels=channels, become_free=become_free, stay_free=stay_free)
+        source |= given(trace=trace, columns=columns, busy=busy or None, decimal=decimal, k7=k7)
+        source |= given(link=link, rtl_power=rtl_power, threshold=threshold, band=band)
+        source |= given(width=width, hold=hold)
+        options = given(users=users, collision=collision, feedback=feedback, miss=miss)
+        options |= given(false_alarm=false_alarm, horizon=horizon, runs=runs, seed=seed)
+        options |= given(threads=threads, cluster=cluster, checkpoint=checkpoint)
         outputs.deliver(simulate_radio(_channels(source), rule, progress=True, **options))
-
-
-def _given(**options: Any) -> dict[str, Any]:
-    return {name: value for name, value in options.items() if value is not None}
-
-
-def _flag(name: str) -> str:
-    return f"--{name.replace('_', '-')}"
-
-
-def _chances(text: str) -> list[str]:
-    return [as_fraction(item) for item in split_items(text)]
 
 
 def _channels(options: dict[str, Any]) -> Any:
@@ -128,25 +118,16 @@ def _channels(options: dict[str, Any]) -> Any:
         )
     first, (needed, allowed) = options.pop(kind), _SOURCES[kind]
     if stray := [name for name in options if name not in (*needed, *allowed)]:
-        raise InputError(f"{_flag(stray[0])} does not go with {_flag(kind)}")
+        raise InputError(f"{flag(stray[0])} does not go with {flag(kind)}")
     if lacking := [name for name in needed if name not in options]:
-        raise InputError(f"{_flag(kind)} needs {_flag(lacking[0])}")
+        raise InputError(f"{flag(kind)} needs {flag(lacking[0])}")
     if kind == "channels":
         with within("--channels:"):
-            return Independent(_chances(first))
+            return Independent(split_numbers(first))
     if kind == "become_free":
-        return GilbertElliott(_chances(first), _chances(options["stay_free"]))
+        return GilbertElliott(split_numbers(first), split_numbers(options["stay_free"]))
     if kind == "trace":
-        options["columns"] = split_items(options["columns"])
+        options["columns"] = split_items(options["columns"]) if "columns" in options else []
         return traces.read_trace(first, **options)
-    if "band" in options:
-        try:
-            low, high = map(float, split_items(options["band"]))
-        except ValueError:
-            raise InputError("write --band as LOW,HIGH in MHz, such as 88,108") from None
-        options["band"] = low, high
-    return (
-        traces.read_k7(first, **options)
-        if kind == "k7"
-        else traces.read_rtl_power(first, **options)
-    )
+    reader: Any = traces.read_k7 if kind == "k7" else traces.read_rtl_power
+    return reader(first, **options)

@@ -5,28 +5,18 @@ import json
 import os
 from typing import Annotated
 
-import typer
-
-from manchot.cli.common import DEFAULT_STORE, AsJson, command, option, say
+from manchot.cli.options import DEFAULT_STORE, AsJson, Database, option
+from manchot.cli.running import command, say
 
 _EXTRA = ("granian", "litestar", "prometheus_client")
 _SHORTEST_GOOD_KEY = 20
-StoreAddress = Annotated[
-    str,
-    typer.Option(
-        "--store",
-        envvar="MANCHOT_STORE",
-        metavar="ADDRESS",
-        help="A SQLite file or a postgresql:// address.",
-    ),
-]
 
 
 def serve(
-    store: StoreAddress = DEFAULT_STORE,
-    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
-    port: Annotated[int, typer.Option(min=0, max=65_535, help="0 takes a free one.")] = 8000,
-    workers: Annotated[int, typer.Option(min=1, max=64, help="Processes.")] = 1,
+    store: Database = DEFAULT_STORE,
+    host: Annotated[str, option("The address to listen on (127.0.0.1).", "HOST")] = "127.0.0.1",
+    port: Annotated[int, option("0 takes a free one (8000).", "N")] = 8000,
+    workers: Annotated[int, option("Processes (1).", "N")] = 1,
     policy: Annotated[
         list[str] | None, option("Offer a policy of your own; repeat for more.", "FILE.py:NAME")
     ] = None,
@@ -39,6 +29,9 @@ def serve(
     with command():
         from manchot.validation import InputError
 
+        for name, value, low, high in ("port", port, 0, 65_535), ("workers", workers, 1, 64):
+            if not low <= value <= high:
+                raise InputError(f"{name} should be from {low} to {high}; got {value}")
         if not all(map(importlib.util.find_spec, _EXTRA)):
             raise InputError("serving needs an extra: pip install '.[server]' in manchot's folder")
         from manchot.server.launch import Service

@@ -5,24 +5,27 @@ from typing import Annotated, Any
 
 import typer
 
-from manchot.cli.common import (
+from manchot.cli.options import (
     AsJson,
     Checkpoint,
     Cluster,
     Csv,
     Decimal,
-    Outputs,
     Plot,
     Real,
     Report,
+    Seed,
     Text,
     Threads,
     Whole,
-    as_fraction,
-    command,
+    flag,
+    given,
     option,
     split_items,
+    split_numbers,
 )
+from manchot.cli.outputs import Outputs
+from manchot.cli.running import command
 
 _CONTEXTUAL = ("linear", "logistic")
 
@@ -31,7 +34,7 @@ def simulate(
     study: Annotated[
         Path | None,
         typer.Argument(
-            help="A TOML study. Options replace its values.", metavar="[STUDY]", show_default=False
+            help="A TOML study. Options replace its values.", metavar="STUDY", show_default=False
         ),
     ] = None,
     policy: Annotated[
@@ -78,7 +81,7 @@ def simulate(
     decimal: Decimal = None,
     horizon: Annotated[Whole, option("Rounds per run (10000, or the table's own).", "N")] = None,
     runs: Annotated[Whole, option("Runs per policy (1000; fewer with many groups).", "N")] = None,
-    seed: Annotated[Whole, option("The seed of all randomness (0).", "N")] = None,
+    seed: Seed = None,
     delay: Annotated[Whole, option("Rounds before a reward is seen (0).", "N")] = None,
     batch: Annotated[Whole, option("Rewards are seen every so many rounds (1).", "N")] = None,
     sweep: Annotated[
@@ -114,7 +117,7 @@ def simulate(
             "bounded": bounded,
         }
         choices = {
-            kind: {"kind": kind, "means": [as_fraction(item) for item in split_items(text)]}
+            kind: {"kind": kind, "means": split_numbers(text)}
             for kind, text in means.items()
             if text is not None
         }
@@ -129,52 +132,40 @@ def simulate(
         if random is not None:
             check_keys([random], [*means, "normal", "walk", *_CONTEXTUAL], "kind for --random")
             choices["random"] = {"kind": random if random in _CONTEXTUAL else f"random-{random}"}
-        details = {
-            "arms": arms,
-            "sd": split_items(sd) if sd and "," in sd else sd,
-            "low": low,
-            "high": high,
-        }
-        details |= {"mean": mean, "spread": spread}
-        details |= {"trials": trials, "successes": successes, "group": group, "arm": arm}
-        details |= {
-            "reward": reward,
-            "family": family,
-            "label": label,
-            "features": features,
-            "decimal": decimal,
-            "columns": columns and split_items(columns),
-        }
-        fields = {
-            "problem": _problem(choices, details, study),
-            "policies": policy,
-            "sweep": _sweep(sweep),
-        }
-        fields |= {"horizon": horizon, "runs": runs, "seed": seed, "delay": delay, "batch": batch}
+        details = given(arms=arms, low=low, high=high, mean=mean, spread=spread)
+        details |= given(sd=split_items(sd) if sd and "," in sd else sd, features=features)
+        details |= given(trials=trials, successes=successes, group=group, arm=arm, label=label)
+        details |= given(reward=reward, family=family, decimal=decimal)
+        details |= given(columns=columns and split_items(columns))
+        fields = given(problem=_problem(choices, details, study), policies=policy)
+        fields |= given(horizon=horizon, runs=runs, seed=seed, delay=delay, batch=batch)
+        fields |= given(sweep=_sweep(sweep))
         planned = read_study(study, fields) if study else build_study(fields)
 
-        single = isinstance(planned, Study)
+        first = planned if isinstance(planned, Study) else planned.study
         outputs = Outputs(as_json, report, csv, plot, table, chart)
-        outputs.check(
-            [study, (planned if isinstance(planned, Study) else planned.study).problem.file()]
-        )
-        (Result if single else SweepResult).check_views(table, chart)
+        outputs.check([study, first.problem.file()])
+        (Result if first is planned else SweepResult).check_views(table, chart)
         outputs.deliver(carry_out(planned, Venue(threads, cluster, checkpoint), progress=True))
 
 
 def _problem(choices: dict[str, Any], details: dict[str, Any], study: Path | None) -> Any:
+    from manchot.files.studies import options_of
     from manchot.validation import InputError
 
-    given = {name: value for name, value in details.items() if value is not None}
     if len(choices) > 1:
         raise InputError(f"give one problem, not both --{' and --'.join(list(choices)[:2])}")
     if choices:
-        return next(iter(choices.values())) | given
+        ((name, problem),) = choices.items()
+        if stray := [key for key in details if key not in options_of(problem["kind"])]:
+            chosen = f"--{name} {problem['kind'].removeprefix('random-')}".removesuffix(f" {name}")
+            raise InputError(f"{flag(stray[0])} does not go with {chosen}")
+        return problem | details
     if study is None:
         raise InputError(
             "give a problem, such as --bernoulli 0.9,0.8 or --counts FILE, or a study file"
         )
-    return given or None
+    return details or None
 
 
 def _sweep(text: str | None) -> Any:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from manchot.files.numbers import DecimalMark
-from manchot.files.problem_tables import Source, in_table
+from manchot.files.sources import Source, in_table
 from manchot.files.tables import read_table
 from manchot.numerics.compilation import Floats
 from manchot.optimal.markov import check_size

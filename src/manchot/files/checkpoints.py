@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from manchot.files.documents import check_target
+from manchot.files.writing import check_target
 from manchot.validation import InputError
 
 _APPLICATION_ID = int.from_bytes(b"mcht")

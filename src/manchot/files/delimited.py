@@ -6,7 +6,6 @@ import re
 from itertools import islice
 from typing import NamedTuple
 
-import charset_normalizer
 import polars as pl
 
 from manchot.files import layout, limits
@@ -40,23 +39,6 @@ def read_delimited(name: str, text: str, wanted: layout.Wanted) -> layout.Cells:
         filled=layout.filled_rows(body),
         point_is_usual=header.separator == "," or len(header.cells) == 1,
     )
-
-
-def decode(name: str, content: bytes, expected: str) -> str:
-    # With a one-byte sample, the first encoding that fits the whole file wins. A longer one is
-    # scored as prose, and valid UTF-8 that is full of symbols can lose to Windows-1252.
-    match = charset_normalizer.from_bytes(
-        content,
-        cp_isolation=["utf_8", "utf_16", "cp1252"],
-        steps=1,
-        chunk_size=1,
-        preemptive_behaviour=False,
-    ).best()
-    if match is None or "\0" in (text := str(match)):
-        raise InputError(f"{name} is not {expected}")
-    if not text or text.isspace():
-        raise InputError(f"{name} is empty")
-    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
 def _find_header(text: str, wanted: layout.Wanted) -> Header:

@@ -1,22 +1,14 @@
-"""Trial designs in TOML, and tables of patients."""
+"""Trial designs in TOML."""
 
 import json
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from manchot.files.documents import read_toml, write_whole
-from manchot.files.numbers import DecimalMark
+from manchot.files.documents import read_toml
 from manchot.files.policy_files import labelled_policies
-from manchot.files.problem_tables import Source, distinct
-from manchot.files.tables import Table, read_table
+from manchot.files.writing import write_whole
 from manchot.trials.design import Design
-from manchot.trials.interim import Patients
-from manchot.validation import InputError, unknown, within
-
-_ID_COLUMNS = ("patient", "id", "patient_id")
-_PENDING = ("na", "pending")
+from manchot.validation import InputError, within
 
 
 def read_design(path: str | Path) -> Design:
@@ -47,9 +39,8 @@ def read_design(path: str | Path) -> Design:
 def _as_toml(value: Any) -> str:
     if isinstance(value, dict):
         return "{ " + ", ".join(_entries(value)) + " }"
-    return json.dumps(
-        value, ensure_ascii=False
-    )  # for text, numbers and lists, TOML agrees with JSON
+    # For text, numbers and lists, TOML agrees with JSON.
+    return json.dumps(value, ensure_ascii=False)
 
 
 def _entries(table: dict[str, Any]) -> list[str]:
@@ -66,32 +57,3 @@ def write_design(design: Design, path: Path) -> None:
     for name, table in sections.items():
         lines += ["", f"[{name}]", *_entries(table)]
     write_whole(path, "\n".join([*lines, ""]).encode())
-
-
-def read_patients(
-    source: Source,
-    design: Design,
-    patient: str | None,
-    arm: str,
-    outcome: str,
-    decimal: DecimalMark | None,
-) -> tuple[Table, Patients]:
-    needed = distinct(patient=patient, arm=arm, outcome=outcome)
-    table = read_table(source, needed, optional=() if patient else _ID_COLUMNS, decimal=decimal)
-    if (patient := patient or next(filter(table.has, _ID_COLUMNS), None)) is None:
-        raise InputError(
-            f"{table.name} has no column of patient ids; name it, or call it 'patient'"
-        )
-    enrolled: set[str] = set()
-    for row, name in enumerate(table.labels(patient)):
-        if name in enrolled:
-            raise table.error(row, patient, f"patient {name!r} is already in the table")
-        enrolled.add(name)
-    places, names = {name: place for place, name in enumerate(design.arms)}, table.labels(arm)
-    for row, name in enumerate(names):
-        if name not in places:
-            raise table.error(row, arm, str(unknown("arm", name, design.arms)))
-    arms = np.array([places[name] for name in names], np.int64)
-    outcomes = table.numbers_or_missing(outcome, (*_PENDING, "lost"))
-    lost = np.isnan(outcomes) & table.text_or_missing(outcome, _PENDING).is_not_null().to_numpy()
-    return table, Patients(arms, outcomes, arms[lost])

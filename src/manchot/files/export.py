@@ -8,7 +8,7 @@ from pathlib import Path
 import polars as pl
 import polars.selectors as cs
 
-from manchot.files.documents import check_target, replacing, write_whole
+from manchot.files.writing import check_target, replacing, write_whole
 
 # Where the list separator is not the comma, a spreadsheet also starts cells in mid-text.
 FORMULA_START = r"(^|[;\t\r\n])(\s*[-=+@])"

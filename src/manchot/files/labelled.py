@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from manchot.files.numbers import DecimalMark
-from manchot.files.problem_tables import Source, arm_of_each_row, distinct, in_table, origin_of
+from manchot.files.sources import Source, arm_of_each_row, distinct, in_table, origin_of
 from manchot.files.tables import Table, read_table
 from manchot.numerics.compilation import Floats
 from manchot.policies.contexts import MISSING, Columns, column_of

@@ -10,7 +10,7 @@ from pydantic import Field, model_validator
 from manchot.files.export import unmarked
 from manchot.files.log_columns import column_contexts, json_contexts, read_menus
 from manchot.files.numbers import DecimalMark
-from manchot.files.problem_tables import Source, distinct
+from manchot.files.sources import Source, distinct
 from manchot.files.tables import Table, read_table
 from manchot.inference.logs import Logged
 from manchot.numerics.compilation import Floats

@@ -69,10 +69,8 @@ def _parse_written(
     differs = point != comma
     if whole:
         # Even 3.000 is thousands beside 950, which a three-decimal format writes as 950.000.
-        grouped, fractional = (
-            point.zip_with(point > comma, comma),
-            point.zip_with(point < comma, comma),
-        )
+        grouped = point.zip_with(point > comma, comma)
+        fractional = point.zip_with(point < comma, comma)
         one_mark = grouped.equals(point) or grouped.equals(comma)
         if one_mark and (_is_fraction(fractional).any() or not differs.all()):
             return grouped

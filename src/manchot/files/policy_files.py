@@ -11,7 +11,7 @@ from pathlib import Path
 
 from manchot.policies.contract import Policy
 from manchot.policies.registry import as_policy, with_options
-from manchot.validation import InputError, unknown
+from manchot.validation import InputError, one_or_more, unknown
 
 PolicyLike = str | Policy | type[Policy]
 _IN_A_FILE = re.compile(r"(?P<file>.+?\.py)(?::(?P<name>[^:]*)(?::(?P<options>.*))?)?")
@@ -24,8 +24,7 @@ def labelled_policies(
     if isinstance(given, dict) and all(isinstance(each, Policy) for each in given.values()):
         return given
     policies: dict[str, Policy] = {}
-    is_one = isinstance(given, str | Policy) or not isinstance(given, Iterable)
-    for each in [given] if is_one else given:  # type: ignore[union-attr]
+    for each in one_or_more(given, str | Policy):
         policy = _load(each, folder)
         label = each if isinstance(each, str) else str(policy)
         if label in policies:

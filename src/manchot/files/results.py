@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 
 from manchot.files.numbers import DecimalMark
-from manchot.files.problem_tables import Source, arm_of_each_row, distinct, in_table
+from manchot.files.sources import Source, arm_of_each_row, distinct, in_table
 from manchot.files.tables import Table, read_table
 from manchot.inference.evidence import Amounts, Evidence, Successes
 from manchot.numerics.compilation import Floats

@@ -7,7 +7,7 @@ import manchot.radio
 from manchot.files.policy_files import labelled_policies
 from manchot.policies.registry import registered, with_options
 from manchot.radio.contract import Rule
-from manchot.validation import InputError, unknown, within
+from manchot.validation import InputError, one_or_more, unknown, within
 
 RuleLike = str | Rule
 _EXPORTED: list[Any] = [getattr(manchot.radio, name) for name in manchot.radio.__all__]
@@ -18,8 +18,7 @@ _SPELLINGS["centralized"] = RULES["centralised"]
 
 def labelled_rules(given: RuleLike | Iterable[RuleLike]) -> dict[str, Rule]:
     rules: dict[str, Rule] = {}
-    is_one = isinstance(given, str | Rule) or not isinstance(given, Iterable)
-    for each in [given] if is_one else given:
+    for each in one_or_more(given, str | Rule):
         if not isinstance(each, str | Rule):
             raise InputError(f"a rule is a name or one of manchot.radio's; got {each!r}")
         if str(each) in rules:

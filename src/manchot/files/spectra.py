@@ -1,15 +1,18 @@
 """rtl_power's CSV: no header, and a row per hop of date, time, low, high, step, samples, dB, …"""
 
 import math
+import re
 
 import numpy as np
 
-from manchot.files.delimited import decode
-from manchot.files.tables import load_bytes
+from manchot.files.contents import decode, load_bytes
+from manchot.files.layout import MOST_ROWS_TO_HEADER
 from manchot.numerics.compilation import Floats
 from manchot.validation import InputError
 
 _LOW, _FIRST_LEVEL = 2, 6
+_PADDING = ",; \t"
+_ROW = re.compile(r'[ "]*\d+[-/.]\d+[-/.]\d+[ "]*([,;\t])')  # a date; what is above is a title
 _LAYOUT = "date, time, Hz low, Hz high, Hz step, samples, dB, dB, …"
 
 
@@ -19,13 +22,15 @@ def read_sweeps(name: str) -> tuple[Floats, Floats]:
     A last sweep that was cut short is left out.
     """
     lines = decode(name, load_bytes(name), "rtl_power's CSV").split("\n")
+    first = next((at for at, line in enumerate(lines[:MOST_ROWS_TO_HEADER]) if _ROW.match(line)), 0)
+    separator = found[1] if (found := _ROW.match(lines[first])) else ","
     sweeps: list[dict[tuple[float, float], Floats]] = [{}]
-    starts = [1]
-    for number, line in enumerate(lines, start=1):
-        if not line.strip(", \t"):
+    starts = [first + 1]
+    for number, line in enumerate(lines[first:], start=first + 1):
+        if not line.strip(_PADDING):
             continue
         try:
-            hop, levels = _hop(line)
+            hop, levels = _hop(line, separator)
         except ValueError as error:
             if number == len(lines) and len(sweeps) > 1:  # stopped while it was writing
                 break
@@ -51,14 +56,14 @@ def read_sweeps(name: str) -> tuple[Floats, Floats]:
     return hertz, np.array([np.concatenate([each[hop] for hop in hops])[kept] for each in sweeps])
 
 
-def _hop(line: str) -> tuple[tuple[float, float], Floats]:
-    cells = [cell.strip(' "') for cell in line.rstrip(", \t").split(",")]
+def _hop(line: str, separator: str) -> tuple[tuple[float, float], Floats]:
+    cells = [cell.strip(' "') for cell in line.rstrip(_PADDING).split(separator)]
     if len(cells) <= _FIRST_LEVEL:
-        raise ValueError(f"should be rtl_power's {_LAYOUT}, with commas and no header")
+        raise ValueError(f"should be rtl_power's {_LAYOUT}")
     numbers = []
     for place, cell in enumerate(cells[_LOW:], start=_LOW + 1):
         try:
-            numbers.append(float(cell))
+            numbers.append(float(cell.replace(",", ".")))
         except ValueError:
             numbers.append(math.nan)
         if not numbers[-1] < math.inf or (numbers[-1] < 0 and place <= _FIRST_LEVEL):

@@ -1,7 +1,7 @@
 """Studies from plain values, as a TOML file or the command line gives them."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -29,24 +29,34 @@ _KINDS: dict[str, type[Problem]] = {
 }
 
 
-def build_problem(fields: Mapping[str, Any], folder: Path = Path()) -> Problem:
-    """`fields` has a `kind` and that problem's options. A `file` is taken from `folder`."""
-    options = dict(fields)
-    if (kind := str(options.pop("kind", "")).lower().replace("normal", "gaussian")) not in _KINDS:
+def _kind_of(given: object) -> str:
+    if (kind := str(given).lower().replace("normal", "gaussian")) not in _KINDS:
         if not kind:
             raise InputError(f"the problem needs a kind: one of {', '.join(_KINDS)}")
         raise unknown("kind of problem", kind, _KINDS)
+    return kind
+
+
+def options_of(given: str) -> Collection[str]:
+    """Those of a kind of problem; for a table, those that it is read with."""
+    if (kind := _kind_of(given)) in _READERS:
+        return inspect.signature(_READERS[kind]).parameters
+    return _KINDS[kind].model_fields
+
+
+def build_problem(fields: Mapping[str, Any], folder: Path = Path()) -> Problem:
+    """`fields` has a `kind` and that problem's options. A `file` is taken from `folder`."""
+    options = dict(fields)
+    kind = _kind_of(options.pop("kind", ""))
     with within(f"{kind} problem:"):
         if stray := [key for key in options if key in Study.model_fields]:
             raise InputError(f"{stray[0]} belongs to the study; move it above [problem]")
         has_data = any(isinstance(options.get(name), list) for name in _KINDS[kind].model_fields)
         if kind not in _READERS or has_data:
             return _KINDS[kind](**options)
-        parameters = inspect.signature(_READERS[kind]).parameters
-        check_keys(options, parameters, "option")
-        for name, parameter in parameters.items():
-            if name not in options and parameter.default is parameter.empty:
-                raise InputError(f"{name} is required")
+        check_keys(options, options_of(kind), "option")
+        if "file" not in options:
+            raise InputError("file is required")
         for name, value in options.items():
             is_list = name == "columns"
             if isinstance(value, list) != is_list or not all(

@@ -1,11 +1,9 @@
 """The one door for users' tables. docs/files.md lists what it accepts and what it refuses."""
 
 import contextlib
-import gzip
 import io
 import os
 import reprlib
-import zlib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Protocol
@@ -14,8 +12,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from manchot.files import json_lines, limits, vowpal
-from manchot.files.delimited import decode, read_delimited
+from manchot.files import json_lines, vowpal
+from manchot.files.contents import decode, load_bytes, path_of
+from manchot.files.delimited import read_delimited
 from manchot.files.frames import read_pandas, read_parquet, read_polars
 from manchot.files.labels import as_labels, factorised
 from manchot.files.layout import Cells, Wanted
@@ -23,7 +22,6 @@ from manchot.files.numbers import CellError, DecimalMark, joined, parse_numbers
 from manchot.files.workbooks import read_workbook
 from manchot.validation import InputError, unknown
 
-BLOCK_BYTES = 1 << 20
 _PARQUET = b"PAR1\x15"
 
 
@@ -72,10 +70,8 @@ class Table:
 
     def numbers_or_missing(self, column: str, words: Sequence[str]) -> NDArray[np.float64]:
         """As `numbers`, with NaN for those cells."""
-        cells, known = (
-            self._cells.columns[column],
-            self.text_or_missing(column, words).is_not_null(),
-        )
+        cells = self._cells.columns[column]
+        known = self.text_or_missing(column, words).is_not_null()
         values = np.full(len(self), np.nan)
         if known.any():
             rows = Cells(
@@ -192,7 +188,7 @@ def read_table(
 
 
 def _read_file(name: str, wanted: Wanted) -> Cells:
-    path = _path(name)
+    path = path_of(name)
     with contextlib.suppress(OSError):  # which `load_bytes` explains
         if path.is_file():
             with path.open("rb", buffering=0) as file:
@@ -211,27 +207,3 @@ def _read_file(name: str, wanted: Wanted) -> Cells:
     if json_lines.START.match(text):
         return json_lines.read_json_lines(name, text, wanted)
     return read_delimited(name, text, wanted)
-
-
-def _path(name: str) -> Path:
-    return Path(os.path.expanduser(name))  # noqa: PTH111 (Path's raises on Excel's ~$ files)
-
-
-def load_bytes(name: str) -> bytes:
-    path = _path(name)
-    try:
-        if path.is_dir():
-            raise InputError(f"{name} is a folder; name a file in it")
-        limits.check_bytes(name, path.stat().st_size)
-        with path.open("rb") as file:
-            stream = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
-            # Block by block, because neither gzip nor a pipe tells its size beforehand.
-            content = io.BytesIO()
-            while block := stream.read(BLOCK_BYTES):
-                limits.check_bytes(name, content.tell() + len(block))
-                content.write(block)
-            return content.getvalue()
-    except (gzip.BadGzipFile, EOFError, zlib.error):
-        raise InputError(f"{name} is a damaged or incomplete gzip file") from None
-    except OSError as error:
-        raise InputError(f"cannot read {name}: {error.strerror}") from None

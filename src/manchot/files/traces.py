@@ -9,7 +9,7 @@ import numpy as np
 
 from manchot.files import limits
 from manchot.files.numbers import DecimalMark
-from manchot.files.problem_tables import Source, distinct, in_table, origin_of
+from manchot.files.sources import Source, in_table, one_column_each, origin_of
 from manchot.files.spectra import read_sweeps
 from manchot.files.tables import Table, read_table
 from manchot.numerics.compilation import Floats
@@ -41,7 +41,7 @@ def _chances(table: Table, column: str, advice: str = "") -> Floats:
 def read_trace(
     file: Source,
     *,
-    columns: Sequence[str],
+    columns: Sequence[str] = (),
     threshold: float | None = None,
     busy: bool = False,
     hold: int = 1,
@@ -52,8 +52,7 @@ def read_trace(
     A value is 1 for free (or, with `busy`, for busy), 0 for the opposite, or a chance. With a
     `threshold` it is a power, and a channel is free below it.
     """
-    names = distinct(**{f"channel {place + 1}": column for place, column in enumerate(columns)})
-    table = read_table(file, names, decimal=decimal)
+    names, table = one_column_each(file, "channel", columns, decimal)
     if threshold is None:
         values = np.array([_chances(table, name, ", or come with --threshold") for name in names]).T
         free = 1 - values if busy else values

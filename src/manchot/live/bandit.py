@@ -5,7 +5,6 @@ import numbers
 import os
 import threading
 import weakref
-from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, Self
 
@@ -20,7 +19,7 @@ from manchot.live.saved import FORMAT, saved_learner
 from manchot.policies.contract import Policy
 from manchot.policies.registry import as_policy
 from manchot.problems.contract import MOST_ARMS
-from manchot.validation import InputError
+from manchot.validation import InputError, refuse_repeats
 
 MOST_AT_ONCE = 10**7
 _NUMBERS = frozenset({float, int, bool, np.float64, np.int64, np.bool_})
@@ -68,8 +67,7 @@ class Bandit:
         names = [_checked_name(name) for name in arms]
         if not 1 <= len(names) <= MOST_ARMS:
             raise InputError(f"a bandit has from 1 to {MOST_ARMS:,} arms; got {len(names):,}")
-        if len(set(names)) < len(names):
-            raise InputError(f"arm {Counter(names).most_common(1)[0][0]!r} is given twice")
+        refuse_repeats("arm", names)
         learner = new_learner(as_policy(policy), Rewards(rewards, reward_range, sd))
         learner.start(names, counts, features)
         self._adopt(learner, seed)

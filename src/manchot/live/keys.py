@@ -22,16 +22,21 @@ def hash_of(key: str) -> str:
     return hashlib.sha256(key.encode()).hexdigest()
 
 
+def check_key(name: str, role: str) -> None:
+    checked_text("a key's name", name)
+    if role not in ROLES:
+        raise unknown("role", role, ROLES)
+
+
 class Keys:
     def __init__(self, database: Database) -> None:
         self._database = database
 
     def create(self, name: str, role: str) -> str:
         """The new key, which cannot be had again."""
-        if role not in ROLES:
-            raise unknown("role", role, ROLES)
+        check_key(name, role)
         key = f"manchot_{secrets.token_urlsafe(32)}"
-        row = {"name": checked_text("a key's name", name), "role": role, "created": time.time()}
+        row = {"name": name, "role": role, "created": time.time()}
         try:
             with self._database.write() as connection:
                 connection.execute(keys.insert(), row | {"hash": hash_of(key)})

@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import AfterValidator, Field, StrictStr, model_validator
 
 from manchot.context import checked_context
-from manchot.validation import InputError, Spec
+from manchot.validation import InputError, Spec, refuse_repeats
 
 if TYPE_CHECKING:
     from manchot.live.rewards import Rewards
@@ -22,6 +22,7 @@ LONGEST_WINDOW = 90 * 86_400
 _NOT_STORABLE = re.compile("[\0\ud800-\udfff]")
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}")
 
+RewardKind = Literal["bounded", "bernoulli", "normal", "poisson", "exponential"]
 RewardStatus = Literal["recorded", "duplicate", "late", "unknown"]
 
 
@@ -105,7 +106,7 @@ class Settings(Spec):
     reward_window: Window = 600.0
     floor: Floor | None = None
     sticky: bool = False
-    rewards: str = "bounded"
+    rewards: RewardKind = "bounded"
     reward_range: tuple[float, ...] | None = None
     sd: float | None = None
     default_reward: float = 0.0
@@ -134,9 +135,7 @@ class Creation(Settings):
 
     @model_validator(mode="after")
     def _check_arms(self) -> Self:
-        arm, times = Counter(self.arms).most_common(1)[0]
-        if times > 1:
-            raise ValueError(f"arm {arm!r} is given twice")
+        refuse_repeats("arm", self.arms)
         return self
 
 

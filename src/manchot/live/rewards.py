@@ -2,11 +2,12 @@
 
 import numbers
 import reprlib
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
+from manchot.live.requests import RewardKind
 from manchot.numerics.families import Family
 from manchot.policies.contract import Setting
 from manchot.problems.contract import LARGEST
@@ -18,7 +19,7 @@ _LEAST_POSITIVE = 1e-100
 
 
 class Rewards(Spec):
-    kind: Literal["bounded", "bernoulli", "normal", "poisson", "exponential"] = "bounded"
+    kind: RewardKind = "bounded"
     range: Annotated[tuple[Number, ...], Field(min_length=2, max_length=2)] | None = None
     sd: Positive | None = None
 

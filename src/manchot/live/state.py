@@ -3,7 +3,7 @@
 import copy
 import json
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -18,6 +18,7 @@ from manchot.policies.registry import parse_policy
 
 OwnPolicies = Iterable[type[Policy]]
 CatchUp = Callable[["State", tuple[int, int]], bool]
+_UNSHOWN = {"due", "last_traffic_event", "model_epoch", "model_saved", "was_contextual"}
 
 
 @dataclass
@@ -176,18 +177,11 @@ class State:
             }
             for name, status, chance, tally in rows
         ]
-        shown = {field.name for field in fields(Progress)} - {
-            "due",
-            "last_traffic_event",
-            "model_epoch",
-            "model_saved",
-            "was_contextual",
-        }
         return {
             **self.settings.model_dump(mode="json"),
             "floor": learner.floor,
             "contextual": learner.policy.contextual or progress.was_contextual,
-            **{name: value for name, value in vars(progress).items() if name in shown},
+            **{name: value for name, value in vars(progress).items() if name not in _UNSHOWN},
             "pending": progress.decisions - progress.settled,
             "arms": arms,
         }

@@ -1,14 +1,9 @@
-"""Experiments in a database."""
+"""A store of experiments in a database."""
 
-import contextlib
-import functools
 import json
 import os
 import secrets
-import threading
-import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable
 
 import sqlalchemy as sql
 from sqlalchemy.exc import IntegrityError
@@ -16,29 +11,15 @@ from sqlalchemy.exc import IntegrityError
 from manchot.live import models
 from manchot.live.database import Database
 from manchot.live.errors import ConflictError, not_found
-from manchot.live.group_commit import GroupCommit
-from manchot.live.handles import LOG_PAGE, Experiment, Store
+from manchot.live.handles import Store
 from manchot.live.log import Log
-from manchot.live.requests import (
-    Ask,
-    Change,
-    Creation,
-    Decision,
-    Report,
-    RewardStatus,
-    checked_name,
-)
-from manchot.live.schema import decisions, events, experiments
-from manchot.live.session import Answer, Call, Session
+from manchot.live.requests import Creation, checked_name
+from manchot.live.schema import experiments
 from manchot.live.state import State
+from manchot.live.stored_experiment import SqlExperiment
 from manchot.policies.contract import Policy
-from manchot.validation import InputError
 
-_SETTLED_PER_TRANSACTION = 10_000
-_PAUSE = 0.01  # seconds; SQLite's writers do not queue, but poll for a moment when it is free
 e = experiments.c
-_THIS = e.id == sql.bindparam("own")
-_SAVE = experiments.update().where(_THIS)
 
 
 class SqlStore(Store):
@@ -82,19 +63,24 @@ class SqlStore(Store):
             with self.database.write() as connection:
                 number = connection.execute(experiments.insert().returning(e.id), row).scalar_one()
                 models.save_if_due(connection, number, state)
-                connection.execute(_SAVE, {"own": number, "state": state.dump()})
+                connection.execute(
+                    experiments.update().where(e.id == number), {"state": state.dump()}
+                )
                 Log(connection, number, b"").note(now, 0, "created", json.loads(origin))
         except IntegrityError:  # another process was first
             self._create(name, creation)
 
-    def experiment(self, name: str) -> "SqlExperiment":
+    def experiment(self, name: str) -> SqlExperiment:
         if checked_name(name) not in self._opened:
             with self.database.read() as connection:
                 row = connection.execute(sql.select(e.id, e.secret).where(e.name == name)).first()
             if row is None:
                 raise not_found("experiment", name, self.experiments())
             self._opened.setdefault(
-                name, SqlExperiment(self, name, row.id, bytes.fromhex(row.secret))
+                name,
+                SqlExperiment(
+                    name, row.id, bytes.fromhex(row.secret), self.database, self.policies, self.now
+                ),
             )
         return self._opened[name]
 
@@ -104,156 +90,3 @@ class SqlStore(Store):
 
     def close(self) -> None:
         self.database.close()
-
-
-class SqlExperiment(Experiment):
-    def __init__(self, store: SqlStore, name: str, number: int, secret: bytes) -> None:
-        self.name, self._store, self._number, self._secret = name, store, number, secret
-        self._process = 0
-        self._adoptions: dict[int, threading.Lock] = {}
-        # The state travels only if another process has changed it.
-        changed = sql.case((e.stamp != sql.bindparam("known"), e.state))
-        self._read = sql.select(e.stamp, changed, store.now).where(_THIS)
-        self._read_and_lock = self._read.with_for_update()
-        self._belong_to_this_process()
-
-    def _belong_to_this_process(self) -> None:
-        """After a fork, locks may be held by threads that are gone, and the luck is a copy."""
-        if self._process == (process := os.getpid()):
-            return
-        with self._adoptions.setdefault(process, threading.Lock()):
-            if self._process != process:
-                self._lock, self._group = threading.Lock(), GroupCommit(self.serve)
-                self._state: State | None = None
-                self._stamp, self._process = -1, process
-
-    def _refresh(self, connection: sql.Connection, query: Any) -> tuple[State, float]:
-        catch_up = functools.partial(models.catch_up, connection, self._number)
-        while True:
-            stamp, text, now = connection.execute(
-                query, {"own": self._number, "known": self._stamp}
-            ).one()
-            if text is not None:
-                outdated, self._state, self._stamp = self._state, None, -1
-                self._state = State.load(text, self._store.policies, outdated, catch_up)
-            if self._state is not None:
-                self._stamp = stamp
-                return self._state, now
-
-    @contextlib.contextmanager
-    def _current(self) -> Iterator[tuple[State, float]]:
-        self._belong_to_this_process()
-        with self._lock, self._store.database.read() as connection:
-            yield self._refresh(connection, self._read)
-
-    @contextlib.contextmanager
-    def _session(self) -> Iterator[Session]:
-        self._belong_to_this_process()
-        if self._state is None:  # compile the policy first, while no other process has to wait
-            with self._current():
-                pass
-        with self._lock:
-            try:
-                with self._store.database.write() as connection:
-                    state, now = self._refresh(connection, self._read_and_lock)
-                    session = Session(Log(connection, self._number, self._secret), state, now)
-                    yield session
-                    models.save_if_due(connection, self._number, session.state)
-                    self._state, self._stamp = session.state, secrets.randbits(62)
-                    saved = {"own": self._number, "stamp": self._stamp, "state": self._state.dump()}
-                    with self._store.database.last_writes(connection):
-                        session.log.save()
-                        connection.execute(_SAVE, saved)
-            except BaseException:
-                self._state, self._stamp = None, -1  # memory may be ahead of the database
-                raise
-
-    def serve(self, calls: Sequence[Call]) -> list[Answer]:
-        """Many calls in one commit. Each is a list of `Ask`s or of `Report`s."""
-        with self._session() as session:
-            return session.serve(calls)
-
-    def _call(self, call: Call) -> list[Any]:
-        self._belong_to_this_process()
-        answer = self._group.submit(call)
-        if isinstance(answer, InputError):
-            raise answer
-        return answer
-
-    def _decide(self, asks: list[Ask]) -> list[Decision]:
-        return self._call(asks)
-
-    def _reward(self, reports: list[Report]) -> list[RewardStatus]:
-        return self._call(reports)
-
-    def _change(self, change: Change) -> None:
-        with self._current() as (state, _):
-            text = state.dump()
-        # A rehearsal on a copy compiles a new policy while decisions go on.
-        rehearsal = State.load(text, self._store.policies)
-        assert rehearsal is not None
-        rehearsal.changed(change.model_copy(update={"features": None}), self._store.policies)
-        with self._session() as session:
-            earlier = session.state.learner.policy
-            session.state = session.state.changed(change, self._store.policies)
-            if session.state.learner.policy.contextual and session.state.learner.policy != earlier:
-                models.learn_the_past(session.log.connection, self._number, session.state)
-            session.note("changed", change.model_dump(mode="json", exclude_defaults=True))
-
-    def settle(self) -> None:
-        """Fold in all that is due, in transactions short enough to let decisions through."""
-        with self._current() as (state, began):
-            due = state.progress.due
-        while due is not None and due <= began:
-            with self._session() as session:
-                if not session.settle(_SETTLED_PER_TRANSACTION):
-                    return
-            time.sleep(_PAUSE)
-
-    def status(self) -> dict[str, Any]:
-        self.settle()
-        with self._current() as (state, now):
-            return {"name": self.name, "now": now, **state.status()}
-
-    def events(self) -> list[dict[str, Any]]:
-        v = events.c
-        query = sql.select(v.time, v.decisions, v.kind, v.detail).where(
-            v.experiment == self._number
-        )
-        with self._store.database.read() as connection:
-            rows = connection.execute(query.order_by(v.id))
-            return [row._asdict() | {"detail": json.loads(row.detail)} for row in rows]
-
-    def log_page(self, after: int = 0, limit: int = LOG_PAGE) -> list[dict[str, Any]]:
-        if not (0 <= after < 2**53 and 1 <= limit <= LOG_PAGE):
-            raise InputError(f"a page starts after a number from 0, and has 1 to {LOG_PAGE:,} rows")
-        with self._current() as (state, _):
-            names, progress, default = (
-                state.learner.names,
-                state.progress,
-                state.settings.default_reward,
-            )
-            settled, last = progress.settled, min(after + limit, progress.decisions)
-        d = decisions.c
-        query = sql.select(
-            d.number,
-            d.id,
-            d.time,
-            d.arm,
-            d.probability,
-            d.reward,
-            d.late_reward,
-            d.unit,
-            d.context,
-            d.among,
-        )
-        query = query.where(d.experiment == self._number, d.number > after, d.number <= last)
-        with self._store.database.read() as connection:
-            result = connection.execute(query.order_by(d.number))
-            columns = list(result.keys())
-            rows = [dict(zip(columns, row, strict=True)) for row in result]
-        for row in rows:
-            row["arm"], row["settled"] = names[row["arm"]], row["number"] <= settled
-            if row["settled"] and row["reward"] is None:
-                row["reward"] = default
-        return rows

@@ -24,14 +24,7 @@ from manchot.numerics.compilation import Floats, inline, kernel, vectorised
 from manchot.numerics.curves import Curve
 from manchot.numerics.elementary import exp
 from manchot.numerics.memory import onward
-from manchot.numerics.panels import (
-    DEPTHS,
-    NODES,
-    TOLERANCE,
-    average,
-    integral_to,
-    roughness,
-)
+from manchot.numerics.panels import DEPTHS, NODES, TOLERANCE, average, integral_to, roughness
 
 # The workspace: three rows of nodes that all arms share, then one slot per arm.
 _ALL_BELOW, _HIGHEST, _SCRATCH, _SHARED = 0, NODES, 2 * NODES, 3 * NODES

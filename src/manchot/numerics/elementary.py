@@ -107,8 +107,6 @@ def expm1(x: float, rough: bool = False) -> float:
 def sine_and_cosine(x: float) -> tuple[float, float]:
     """Within 1e-8, for |x| up to 1e6."""
     half = (x - 2 * math.pi * ((x * (0.5 / math.pi) + _ROUNDER) - _ROUNDER)) / 2
-    sine, cosine = (
-        half * polynomial(half * half, SINE_SERIES),
-        polynomial(half * half, COSINE_SERIES),
-    )
+    sine = half * polynomial(half * half, SINE_SERIES)
+    cosine = polynomial(half * half, COSINE_SERIES)
     return 2 * sine * cosine, 1 - 2 * sine * sine

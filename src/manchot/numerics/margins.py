@@ -11,14 +11,7 @@ from manchot.numerics.compilation import Floats, inline, kernel, vectorised
 from manchot.numerics.curves import Curve, headroom, mirrored, widest_panel
 from manchot.numerics.elementary import exp, log, log1p
 from manchot.numerics.memory import onward
-from manchot.numerics.panels import (
-    DEPTHS,
-    NODES,
-    TOLERANCE,
-    average,
-    integral_to,
-    roughness,
-)
+from manchot.numerics.panels import DEPTHS, NODES, TOLERANCE, average, integral_to, roughness
 
 _MOST_PANELS = 10_000  # reached only by curves that are not valid, which then give NaN
 _LOG_OF_NO_MARGIN = -1e9

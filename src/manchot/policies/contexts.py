@@ -14,6 +14,7 @@ from manchot.policies.scaling import PRESENT
 MOST_CATEGORIES = 50  # of one field; any further ones share a column
 Column = tuple[str, str]  # a field, and NUMBER, MISSING, OTHER or "=" and a category
 NUMBER, MISSING, OTHER = "number", "missing", "other"
+_PLAIN = frozenset({float, int, np.float64})
 
 
 def column_of(name: str, value: Any) -> Column:
@@ -67,9 +68,6 @@ class Columns:
         if len(found) == len(names) and PRESENT not in found.values():
             self._numeric = names, places
         return places, tuple(found.values())
-
-
-_PLAIN = frozenset({float, int, np.float64})
 
 
 def _number_in(text: str) -> float | str:

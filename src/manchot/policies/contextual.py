@@ -20,6 +20,8 @@ from manchot.policies.block import Block, cell_key
 from manchot.policies.contract import Now, Rule, Setting, focus
 from manchot.policies.regression import NORM, REWARDS, Regressing, Slot
 
+_DIRECTIONS_KEY = np.uint64(0x243F6A8885A308D3)  # saved models depend on it
+
 
 class LinUCB(Regressing):
     """The highest predicted reward plus α of its posterior deviations."""
@@ -74,9 +76,6 @@ def _draw_directions(directions: Floats) -> None:
             directions[column, wave] = sampling.normal(
                 noise_at(_DIRECTIONS_KEY, column << 20 | wave, Effort.EXACT)
             )
-
-
-_DIRECTIONS_KEY = np.uint64(0x243F6A8885A308D3)  # saved models depend on it
 
 
 @functools.lru_cache(16)

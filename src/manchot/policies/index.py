@@ -66,9 +66,8 @@ def next_mean(mean: float, pulls: float, reward: float, family: Family) -> float
     """Whole rewards have a whole total; recovering it makes equal records tie exactly."""
     total, whole = mean * pulls, float(np.rint(mean * pulls))
     always_whole = family == Family.BERNOULLI or family == Family.POISSON
-    return ((whole if always_whole or abs(total - whole) <= 4e-16 * whole else total) + reward) / (
-        pulls + 1
-    )
+    is_whole = always_whole or abs(total - whole) <= 4e-16 * whole
+    return ((whole if is_whole else total) + reward) / (pulls + 1)
 
 
 class Mean(NamedTuple):

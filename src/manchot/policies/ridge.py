@@ -49,10 +49,8 @@ def observe(
     for row in range(size):
         model[row] += gain[row] * (share * surprise)
     for column in range(size):
-        entries, weight = (
-            onward(model, (1 + column) * size),
-            root[column] * share / (1 + math.sqrt(share)),
-        )
+        entries = onward(model, (1 + column) * size)
+        weight = root[column] * share / (1 + math.sqrt(share))
         for row in range(size):
             entries[row] -= gain[row] * weight
     return surprise * surprise * share

@@ -23,11 +23,8 @@ def scaled(column: Floats, value: float) -> float:
         return 1.0
     deviation = value - column[MEAN]
     # As if the value had been seen, which keeps the first few from landing far out.
-    own = (
-        deviation * deviation / (column[COUNT] + 1)
-        if column[COUNT] < _TRUSTED_FROM or not column[VARIANCE]
-        else 0.0
-    )
+    is_new = column[COUNT] < _TRUSTED_FROM or not column[VARIANCE]
+    own = deviation * deviation / (column[COUNT] + 1) if is_new else 0.0
     z = deviation / math.sqrt(column[VARIANCE] + own)
     if abs(z) <= _LINEAR_UP_TO:
         return float(z)

@@ -24,10 +24,6 @@ _PER_RUN = {
 }
 
 
-def total_slots(study: RadioStudy) -> int:
-    return len(study.policies) * study.runs * sum(map(study.horizon_of, study.problem.cases()))
-
-
 class RadioFindings(Findings):
     step, choice, attempt, best = "slot", "channel", "slot", "a best channel"
     study: RadioStudy

@@ -12,6 +12,7 @@ from manchot.simulation.study import MOST_POLICIES, MOST_SCORES, Study
 from manchot.validation import within
 
 MOST_CELLS = 2_000_000  # users × channels
+_UNUSED = ("problem", "delay", "batch")
 
 
 class RadioStudy(Study):
@@ -58,6 +59,3 @@ class RadioStudy(Study):
     def describe(self) -> dict[str, Any]:
         kept = {key: value for key, value in super().describe().items() if key not in _UNUSED}
         return {"channels": self.problem.describe(), **self.network.model_dump(), **kept}
-
-
-_UNUSED = ("problem", "delay", "batch")

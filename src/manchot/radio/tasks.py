@@ -111,11 +111,9 @@ def _banked(block: Block, banks: int) -> Block:
 
 def _run(task: Task, signals: Integers) -> Summary | None:
     rule, scene = task.rule, task.scene
-    users, channels, together = (
-        scene.network.users,
-        scene.case.arms,
-        _runs_together(scene, task.runs),
-    )
+    users = scene.network.users
+    channels = scene.case.arms
+    together = _runs_together(scene, task.runs)
     banks = -(-users * together // _most_lanes(scene))
     width = round_up(-(-users * together // banks), PACK)
     lanes, index = banks * width, _bind_index(task.label, rule, scene)

@@ -11,13 +11,9 @@ _MOST_NAMED = 3
 
 def _chance(probability: float) -> str:
     """Never rounded to a certainty."""
-    return (
-        ">99.9%"
-        if probability > 0.999
-        else "<0.1%"
-        if probability < 0.001
-        else f"{probability:.1%}"
-    )
+    if probability > 0.999:
+        return ">99.9%"
+    return "<0.1%" if probability < 0.001 else f"{probability:.1%}"
 
 
 def _amount(advice: Advice, value: float) -> str:
@@ -106,9 +102,8 @@ def arms_table(advice: Advice) -> Grid:
         columns["Next batch"] = [f"{n:,}" for n in figures["next_batch"]]
     note = (
         f"{basis(advice)}. Expected loss is what choosing an arm gives up per trial, against the "
-        "best. Checking often and stopping as soon as the evidence is enough names "
-        "false winners more often "
-        "than one planned look does."
+        "best. Checking often and stopping as soon as the evidence is enough names false winners "
+        "more often than one planned look does."
     )
     return Grid(
         list(columns), [list(row) for row in zip(*columns.values(), strict=True)], note=note

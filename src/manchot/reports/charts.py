@@ -9,7 +9,7 @@ import altair as alt
 import polars as pl
 import vl_convert
 
-from manchot.files.documents import write_whole
+from manchot.files.writing import write_whole
 from manchot.reports.layout import printable
 
 Chart = alt.Chart | alt.LayerChart | alt.FacetChart

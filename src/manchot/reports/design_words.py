@@ -8,15 +8,12 @@ from manchot.trials.sections import EVERY_ARM, Margin, Scenario
 _MOST_LOOKS_LISTED = 12
 
 
+def _shown(item: object) -> str:
+    return format(item, {int: ",", float: "g"}.get(type(item), ""))
+
+
 def listed(items: Iterable[object]) -> str:
-    *first, last = (
-        f"{item:,}"
-        if isinstance(item, int)
-        else f"{item:g}"
-        if isinstance(item, float)
-        else str(item)
-        for item in items
-    )
+    *first, last = map(_shown, items)
     return f"{', '.join(first)} and {last}" if first else last
 
 

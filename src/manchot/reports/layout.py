@@ -2,7 +2,13 @@
 
 import math
 import unicodedata
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+if TYPE_CHECKING:
+    from manchot.reports.charts import Chart
+
+_DIRECTION_MARKS = {"LRE", "RLE", "LRO", "RLO", "LRI", "RLI", "FSI"}
 
 
 class Grid(NamedTuple):
@@ -14,6 +20,20 @@ class Grid(NamedTuple):
     note: str = ""
 
 
+class Section(NamedTuple):
+    title: str = ""
+    text: str = ""
+    grid: Grid | None = None
+    charts: Sequence["Chart"] = ()
+
+
+class Page(NamedTuple):
+    title: str
+    subtitle: str
+    sections: Sequence[Section]
+    spec: dict[str, Any]
+
+
 def printable(text: str) -> str:
     """Users' text with control characters spelt out, so that it cannot steer a terminal."""
     return "".join(
@@ -22,17 +42,8 @@ def printable(text: str) -> str:
 
 
 def _is_control(character: str) -> bool:
-    steers_direction = unicodedata.bidirectional(character) in {
-        "LRE",
-        "RLE",
-        "LRO",
-        "RLO",
-        "LRI",
-        "RLI",
-        "FSI",
-    }
     return (
-        steers_direction
+        unicodedata.bidirectional(character) in _DIRECTION_MARKS
         or unicodedata.category(character) in {"Cc", "Cs"}
         or character in "\ufffe\uffff"
     )
@@ -52,10 +63,8 @@ def with_error(value: float, error: float | None, decimals: int, sign: str = "")
     if error < 10.0 ** -(decimals + 6):  # rounding, in a figure that does not vary
         return f"{shown} ± 0"
     # A small error keeps one digit, so that it never reads as none.
-    return (
-        f"{shown} ±"
-        f" {error:,.{min(max(decimals, decimals_for([float(f'{error:.0e}')], 1)), decimals + 3)}f}"
-    )
+    needed = decimals_for([float(f"{error:.0e}")], 1)
+    return f"{shown} ± {error:,.{min(max(decimals, needed), decimals + 3)}f}"
 
 
 def count(number: int, noun: str) -> str:

@@ -167,8 +167,6 @@ def sweep(findings: SweepFindings) -> Chart:
         x = alt.X("value:Q", title=name, scale=alt.Scale(type="log", nice=False), axis=axis)
     else:
         x = alt.X("value:Q", title=name, scale=alt.Scale(zero=False, nice=False))
-    y, colour = (
-        alt.Y("regret:Q", title="Final regret"),
-        colour_by("policy", list(findings.study.policies)),
-    )
+    y = alt.Y("regret:Q", title="Final regret")
+    colour = colour_by("policy", list(findings.study.policies))
     return finished(_lines(frame, x, y, colour, points=True), f"Regret by {name}", _BAND)

@@ -67,8 +67,7 @@ def ranking(findings: Findings) -> Grid:
         frozenset({1}),
         f"{_explanation(findings.study)} 95%: the regret that one run in twenty exceeds."
         " On best: the share of pulls on the best arm."
-        + " Found: runs that end by naming it."
-        * named,
+        + (" Found: runs that end by naming it." if named else ""),
     )
 
 

@@ -60,7 +60,7 @@ def progress(total: int, wanted: bool | None) -> Iterator[Callable[[int], None]]
                 due += _SECONDS_BETWEEN_LINES
         elif _is_watched(bar):
             bar.update(bar.task_ids[0], completed=done)
-        elif wanted:
+        elif wanted and done:  # nothing is done while kernels compile
             bar.console.print(f"manchot: {done / total:.0%} done", highlight=False)
             due = time.monotonic() + _SECONDS_BETWEEN_LINES
 

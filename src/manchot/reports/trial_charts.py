@@ -88,10 +88,8 @@ def allocation(columns: Columns) -> Chart:
 
 def sizes(columns: Columns) -> Chart:
     def ended_by(figures: Any) -> list[dict[str, float]]:
-        patients, ended = (
-            figures["sample_size"]["patients"],
-            np.cumsum(figures["sample_size"]["probability"]),
-        )
+        patients = figures["sample_size"]["patients"]
+        ended = np.cumsum(figures["sample_size"]["probability"])
         kept = np.unique(np.linspace(0, len(patients) - 1, _MOST_SIZES).astype(int))
         return [{"patients": 0, "ended": 0.0}] + [
             {"patients": patients[k], "ended": float(ended[k])} for k in kept
@@ -115,10 +113,8 @@ def sizes(columns: Columns) -> Chart:
 
 
 def _points(frame: pl.DataFrame, **channels: Any) -> list[alt.Chart]:
-    base, x = (
-        alt.Chart(data(with_band(frame, "value"))).encode(**channels),
-        alt.Axis(format="%", tickCount=6),
-    )
+    base = alt.Chart(data(with_band(frame, "value"))).encode(**channels)
+    x = alt.Axis(format="%", tickCount=6)
     return [
         base.mark_rule(strokeWidth=2).encode(
             x=alt.X(

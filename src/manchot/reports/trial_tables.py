@@ -35,10 +35,9 @@ PER_ARM = {
     "coverage_per_arm": ("Coverage of {}", True),
 }
 DEFINITIONS = (
-    "A false positive is any claim that an arm is better when it is not, also one that"
-    " only replaces"
-    " the control. Power: the best arm is declared superior. Bias is of the observed mean, and"
-    " coverage of the 95% credible interval. ± is one standard error."
+    "A false positive is any claim that an arm is better when it is not, also one that only"
+    " replaces the control. Power: the best arm is declared superior. Bias is of the observed mean,"
+    " and coverage of the 95% credible interval. ± is one standard error."
 )
 Columns = Mapping[str, Mapping[str, Figures]]  # by variant, then by scenario
 

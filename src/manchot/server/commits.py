@@ -6,7 +6,7 @@ from typing import Any
 
 from manchot.live.errors import UnavailableError
 from manchot.live.session import Call
-from manchot.live.stored import SqlExperiment
+from manchot.live.stored_experiment import SqlExperiment
 
 _MOST_IN_A_COMMIT = 10_000  # decisions and rewards
 _MOST_WAITING = 200_000

@@ -118,18 +118,12 @@ def _tasks(study: Study, settings: list[Setting]) -> Iterator[Task]:
         for index, (case, setting) in enumerate(zip(problem.cases(), settings, strict=True)):
             policy = bind(study.policies[label], setting)
             source = problem, study.policies[label], setting
-            lanes = (
-                1
-                if policy.outfit.columns
-                else _lanes(study, setting, policy.outfit.memory_rows + case.room)
+            room = policy.outfit.memory_rows + case.room
+            lanes = 1 if policy.outfit.columns else _lanes(study, setting, room)
+            affordable = (
+                _SCORES_PER_TASK // setting.horizon // study.policies[label].effort(setting)
             )
-            wanted = (
-                min(
-                    _SCORES_PER_TASK // setting.horizon // study.policies[label].effort(setting),
-                    _MOST_ARM_RECORDS,
-                )
-                // case.arms
-            )
+            wanted = min(affordable, _MOST_ARM_RECORDS) // case.arms
             step = max(wanted // lanes, 1) * lanes
             for first in range(0, study.runs, step):
                 plan = Plan(

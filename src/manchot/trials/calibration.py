@@ -13,7 +13,8 @@ from manchot.simulation.threads import Threads
 from manchot.trials.design import MOST_PATIENTS, Design
 from manchot.trials.evaluation import null_of
 from manchot.trials.running import MOST_RUNS, Effort, play
-from manchot.trials.sections import Scenario, Stopping
+from manchot.trials.sections import Scenario
+from manchot.trials.variants import at_size, at_threshold
 from manchot.validation import InputError, Spec, unknown
 
 USUAL_RATES = (0.1, 0.3, 0.5, 0.7, 0.9)
@@ -32,30 +33,6 @@ class Goal(Spec):
     scenario: str | None = None
     runs: int = Field(20_000, ge=1, le=MOST_RUNS)
     seed: int = Field(0, ge=0, lt=2**61)
-
-
-def at_threshold(design: Design, threshold: float) -> Design:
-    """An inferiority threshold that mirrors the superiority one moves with it."""
-    stopping, changes = design.stopping, {"superiority": threshold}
-    if math.isclose(stopping.inferiority or -1, 1 - (stopping.superiority or 0)):
-        most = 0.5 if design.control else 0.999 / len(design.arms)
-        changes["inferiority"] = min(round(1 - threshold, 12), most)
-    return design.changed(stopping=Stopping(**dict(stopping) | changes))
-
-
-def at_size(design: Design, size: int) -> Design:
-    """Looks keep their share of the trial, or their spacing if that is under five patients."""
-    gaps = {late - early for early, late in itertools.pairwise(design.looks)}
-    if gaps and max(gaps) < 5:
-        looks = [*range(design.looks[0], size, max(gaps)), size]
-    else:
-        looks = sorted({max(round(look * size / design.looks[-1]), 1) for look in design.looks})
-    if design.randomised is None:
-        return design.changed(looks=looks)
-    lags = [enrolled - look for enrolled, look in zip(design.randomised, design.looks, strict=True)]
-    lags = (lags[:-1] + lags[-2:-1] * len(looks))[: len(looks) - 1] + lags[-1:]
-    enrolled = [min(look + lag, size + lags[-1]) for look, lag in zip(looks, lags, strict=True)]
-    return design.changed(looks=looks, randomised=list(itertools.accumulate(enrolled, max)))
 
 
 class Calibration:

@@ -10,29 +10,11 @@ from manchot.numerics.compilation import Floats
 from manchot.trials.course import Endings, Truth
 from manchot.trials.design import Design
 from manchot.trials.evidence import PRIOR_FREEDOM
+from manchot.trials.final_test import significant
 from manchot.trials.rules import NONE, Conclusion, Rules, Scale
 
 LEVEL = 0.95
 SIZE_QUANTILES = {"patients_q05": 0.05, "patients_median": 0.5, "patients_q95": 0.95}
-
-
-def significant(design: Design, patients: Floats, total: Floats, squares: Floats) -> Any:
-    """[trial, arm]: whether the design's final test finds the arm better than the control."""
-    if design.final_test is None or design.control is None:
-        return np.zeros(patients.shape, bool)
-    control = [design.arms.index(design.control)]
-    with np.errstate(all="ignore"):
-        means = total / patients
-        variances = np.maximum(squares / patients - means**2, 0) / (
-            patients - (not design.is_binary)
-        )
-        scores = (means - means[:, control]) / np.sqrt(variances + variances[:, control])
-        level = design.final_test.alpha / (len(design.arms) - 1)
-        if design.is_binary:
-            return scores > -special.ndtri(level)
-        parts = variances**2 / (patients - 1)
-        freedom = (variances + variances[:, control]) ** 2 / (parts + parts[:, control])  # Welch's
-    return special.stdtr(freedom, -scores) < level
 
 
 class Characteristics:
@@ -47,13 +29,11 @@ class Characteristics:
         endings: Endings,
         weights: Floats | None,
     ) -> None:
-        self._design, self._rules, self._scale, self._truth, self._endings = (
-            design,
-            rules,
-            scale,
-            truth,
-            endings,
-        )
+        self._design = design
+        self._rules = rules
+        self._scale = scale
+        self._truth = truth
+        self._endings = endings
         self.exact = weights is not None
         self._weights = (
             np.full(len(endings.winner), 1 / len(endings.winner))
@@ -124,11 +104,9 @@ class Characteristics:
         drifted = (np.cumsum(self._truth.shifts) / np.arange(1, len(self._truth.shifts) + 1))[
             self._sizes - 1
         ]
-        truth, patients, total = (
-            self._truth.means + drifted[:, None],
-            endings.patients,
-            endings.total,
-        )
+        truth = self._truth.means + drifted[:, None]
+        patients = endings.patients
+        total = endings.total
         with np.errstate(all="ignore"):
             means = total / patients
             if rules.binary:

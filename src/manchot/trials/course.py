@@ -126,19 +126,13 @@ def _run_trials(
             seat_afresh(seat, fresh_arm, key)
         if not _run_trial(rules, trial, seat, truth, patients, derive(key[0], -2)):
             return _FAILED
-        endings.conclusion[run], endings.winner[run] = (
-            trial.status[CONCLUSION],
-            trial.status[WINNER],
-        )
+        endings.conclusion[run] = trial.status[CONCLUSION]
+        endings.winner[run] = trial.status[WINNER]
         for arm in range(rules.arms):
-            endings.beaten_by[run, arm], endings.patients[run, arm] = (
-                trial.beaten_by[arm],
-                trial.assigned[arm],
-            )
-            endings.total[run, arm], endings.squares[run, arm] = (
-                trial.total[arm],
-                trial.squares[arm],
-            )
+            endings.beaten_by[run, arm] = trial.beaten_by[arm]
+            endings.patients[run, arm] = trial.assigned[arm]
+            endings.total[run, arm] = trial.total[arm]
+            endings.squares[run, arm] = trial.squares[arm]
         if exchange(onward(signals, 0), 1):
             return _STOPPED
     return _FINISHED

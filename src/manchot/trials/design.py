@@ -1,7 +1,6 @@
 """A trial's design, checked as a whole."""
 
 import itertools
-from collections import Counter
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
@@ -14,7 +13,7 @@ from manchot.policies.binding import prepare
 from manchot.policies.contract import Policy, Setting
 from manchot.problems.distributions import Positive
 from manchot.trials.sections import EVERY_ARM, Allocation, FinalTest, Prior, Scenario, Stopping
-from manchot.validation import Spec, unknown, within
+from manchot.validation import Spec, refuse_repeats, unknown, within
 
 MOST_ARMS, MOST_PATIENTS, MOST_SCENARIOS = 10, 1_000_000, 50
 Count = Annotated[int, Field(ge=1, le=MOST_PATIENTS)]
@@ -103,9 +102,7 @@ class Design(Spec):
 
     @model_validator(mode="after")
     def _check_arms_and_looks(self) -> Self:
-        arm, times = Counter(self.arms).most_common(1)[0]
-        if times > 1:
-            raise ValueError(f"arm {arm!r} is given twice")
+        refuse_repeats("arm", self.arms)
         if self.control is not None and self.control not in self.arms:
             raise unknown("control arm", self.control, self.arms)
         if any(early >= late for early, late in itertools.pairwise(self.looks)):

@@ -150,10 +150,8 @@ class Recursion(NamedTuple):
         for patients, until in zip([0, *rules.looks], [*rules.looks, None], strict=True):
             if signals[STOP]:
                 return None
-            states, verdicts = (
-                _States._make(column[:count] for column in room),
-                np.empty((count, 3)),
-            )
+            states = _States._make(column[:count] for column in room)
+            verdicts = np.empty((count, 3))
             if not _judge(rules, trial, seat, self.records, patients, states, verdicts):
                 raise policy_failure()
             stops = (verdicts[:, 0] > 0) | (until is None)

@@ -1,23 +1,22 @@
-"""A real trial's patients so far, through the same look and allocation as a simulated one."""
+"""An interim analysis: the checks before it, and its findings in the outcome's own terms."""
 
 from collections.abc import Collection
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from manchot.inference.posteriors import Posteriors
-from manchot.numerics.compilation import Floats, Integers, Keys, kernel
-from manchot.policies.seat import Seat, learn, new_seat, note_pull
-from manchot.trials.characteristics import LEVEL, significant
-from manchot.trials.course import policy_failure, seat_afresh
+from manchot.numerics.compilation import Floats, Integers
+from manchot.policies.seat import new_seat
+from manchot.trials.characteristics import LEVEL
+from manchot.trials.course import policy_failure
 from manchot.trials.design import Design
-from manchot.trials.evidence import comparable, exceeds, moments, rank
-from manchot.trials.look import begin, chance_within, examine, observe
+from manchot.trials.final_test import significant
+from manchot.trials.real_course import CENTRE, EARLIER, FREEDOM, Patients, follow
 from manchot.trials.rules import (
     CONCLUSION,
     CONTROL,
     NONE,
-    POLICY,
     WINNER,
     Conclusion,
     Rules,
@@ -27,7 +26,6 @@ from manchot.trials.rules import (
     policy_of,
     rules_of,
 )
-from manchot.trials.shares import allocate
 from manchot.validation import InputError, RowError, unknown
 
 _FIGURES = (
@@ -36,71 +34,13 @@ _FIGURES = (
     "probability_futile",
     "probability_equivalent",
 )
-_BEST, _BETTER, _FUTILE, _EQUIVALENT, _CENTRE, _VARIANCE, _FREEDOM = range(7)
 _FARTHEST = 20  # deviations from the median: beyond that, a code for a missing value
-_EARLIER = 99  # in `Trial.left`
 _REASONS = {
+    EARLIER: "dropped earlier",
     Conclusion.SUPERIORITY: "inferior",
     Conclusion.EQUIVALENCE: "equivalent",
     Conclusion.FUTILITY: "futile",
 }
-
-
-class Patients(NamedTuple):
-    """In order of enrolment."""
-
-    arms: Integers
-    outcomes: Floats  # NaN while pending, or if lost
-    lost: Integers  # the arm of each patient whose outcome will never come
-
-
-@kernel
-def _analyse(
-    rules: Rules,
-    trial: Trial,
-    seat: Seat,
-    fresh_arm: Floats,
-    key: Keys,
-    patients: Patients,
-    dropped: Integers,
-    control: int,
-    looked: bool,
-    figures: Floats,
-) -> bool:
-    begin(rules, trial)
-    seat_afresh(seat, fresh_arm, key)
-    for patient, arm in enumerate(patients.arms):
-        if rules.rule == POLICY:
-            allocate(rules, trial, seat, True)  # for the propensity, which some policies weigh by
-            note_pull(seat, arm, max(trial.shares[arm], 1e-6))
-        trial.assigned[arm] += 1
-        outcome = patients.outcomes[patient]
-        if not np.isnan(outcome):
-            observe(rules, trial, rules.strata[patient], arm, outcome)
-            if rules.rule == POLICY:
-                learn(seat, arm, outcome, 0.0)
-    trial.status[CONTROL] = control
-    for arm in dropped:
-        trial.left[arm] = _EARLIER
-    for arm in range(rules.arms):
-        if trial.seen[arm] + rules.prior_second[arm] > 0:
-            figures[arm, _CENTRE], figures[arm, _VARIANCE], figures[arm, _FREEDOM] = moments(
-                rules, trial, arm
-            )
-        if comparable(rules, trial) and not trial.left[arm]:
-            rank(rules, trial)
-            figures[arm, _BEST] = trial.best[arm]
-            if control != NONE and arm != control:
-                figures[arm, _BETTER] = exceeds(rules, trial, arm, control, 0.0)
-                if rules.futility.probability < 1:
-                    figures[arm, _FUTILE] = 1 - exceeds(
-                        rules, trial, arm, control, rules.futility.margin
-                    )
-                if rules.equivalence.probability < 1:
-                    figures[arm, _EQUIVALENT] = chance_within(rules, trial, arm, control)
-    if looked:
-        examine(rules, trial)
-    return trial.status[CONCLUSION] != 0 or allocate(rules, trial, seat, looked)
 
 
 def _place(design: Design, kind: str, arm: str) -> int:
@@ -127,10 +67,10 @@ def _history(design: Design, dropped: Collection[str], control: str | None) -> t
 
 def _intervals(design: Design, rules: Rules, trial: Trial, scale: Scale, figures: Floats) -> Floats:
     """[arm, (estimate, low, high)] in the outcome's own units; NaN where nothing is known."""
-    known = ~np.isnan(figures[:, _CENTRE])
+    known = ~np.isnan(figures[:, CENTRE])
     values = np.full((rules.arms, 3), np.nan)
     if known.any():
-        centre, variance, freedom = figures[known, _CENTRE:].T
+        centre, variance, freedom = figures[known, CENTRE:].T
         shapes = rules.prior_first + trial.total, rules.prior_second + trial.seen - trial.total
         posteriors = (
             Posteriors("beta", *shapes)
@@ -167,31 +107,26 @@ def analyse(
     rules, policy = rules_of(design, scale), policy_of(design)
     overrun = max(len(seen) - design.size, 0)
     rules = rules._replace(strata=np.pad(rules.strata, (0, overrun), "edge"))
-    trial, figures = new_trial(rules), np.full((rules.arms, _FREEDOM + 1), np.nan)
+    trial, figures = new_trial(rules), np.full((rules.arms, FREEDOM + 1), np.nan)
     look = int(np.searchsorted(design.looks, finished, "right"))
     on_scale = patients._replace(outcomes=(patients.outcomes - scale.origin) / scale.unit)
     seated = new_seat(policy, rules.arms), policy.outfit.fresh_arm, np.zeros(1, np.uint64)
-    if not _analyse(
+    if not follow(
         rules, trial, *seated, on_scale, *_history(design, dropped, control), look > 0, figures
     ):
         raise policy_failure()
 
-    conclusion, winner, leading = (
-        Conclusion(trial.status[CONCLUSION]),
-        trial.status[WINNER],
-        trial.status[CONTROL],
-    )
+    conclusion = Conclusion(trial.status[CONCLUSION])
+    winner = trial.status[WINNER]
+    leading = trial.status[CONTROL]
     stops = conclusion != Conclusion.INCONCLUSIVE or look == len(design.looks)
+    runs_out = stops and conclusion == Conclusion.INCONCLUSIVE
     enrols = not stops and len(seen) < design.size
-    table = np.column_stack(
-        [_intervals(design, rules, trial, scale, figures), figures[:, :_CENTRE]]
-    )
+    table = np.column_stack([_intervals(design, rules, trial, scale, figures), figures[:, :CENTRE]])
     arms = [
         {
             "arm": name,
-            "status": "dropped earlier"
-            if left == _EARLIER
-            else _REASONS.get(left, "superior" if arm == winner else "active"),
+            "status": _REASONS.get(left, "superior" if arm == winner else "active"),
             "patients": int(trial.assigned[arm]),
             "pending": int(trial.assigned[arm] - trial.seen[arm] - lost[arm]),
             "lost": int(lost[arm]),
@@ -216,9 +151,7 @@ def analyse(
         "patients": len(seen),
         "outcomes": int(seen.sum()),
         "allocation": {arm["arm"]: arm["share"] for arm in arms} if enrols else None,
-        "final_test": _final_test(design, trial)
-        if conclusion == Conclusion.INCONCLUSIVE and stops
-        else None,
+        "final_test": _final_test(design, trial) if runs_out else None,
         "arms": arms,
     }
 

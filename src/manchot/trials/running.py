@@ -57,10 +57,7 @@ def _prepared(design: Design, scenario: Scenario) -> tuple[Any, Scale, Truth]:
 
 
 def play(
-    jobs: Sequence[Job],
-    effort: Effort,
-    run: Runner,
-    report: Callable[[int], None] = lambda _: None,
+    jobs: Sequence[Job], effort: Effort, run: Runner, report: Callable[[int], None] = lambda _: None
 ) -> Generator[Characteristics]:
     """Each job's characteristics, in order. With `exact`, those that cannot be are simulated.
 

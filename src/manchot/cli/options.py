@@ -1,0 +1,96 @@
+"""The options that several commands have, and how typed values are read."""
+
+import contextlib
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+DEFAULT_STORE = "bandits.db"
+Text = str | None
+Whole = int | None
+Real = float | None
+
+
+def whole_number(text: str) -> int:
+    """Also 1e6, which is how large sizes are typed."""
+    with contextlib.suppress(ValueError):
+        return int(text)
+    with contextlib.suppress(ValueError):
+        if float(text).is_integer():
+            return int(float(text))
+    raise typer.BadParameter(f"{text!r} is not a whole number")
+
+
+def split_items(text: str) -> list[str]:
+    return [item.strip() for item in text.split(",")]
+
+
+def _as_fraction(item: str) -> str:
+    return f"{item.removesuffix('%').strip()}e-2" if item.endswith("%") else item
+
+
+def split_numbers(text: str) -> list[str]:
+    """Still as text, for a spec to judge."""
+    return [_as_fraction(item) for item in split_items(text)]
+
+
+def real_number(text: str | float) -> float:
+    """Also 5%, which is how chances are typed."""
+    try:
+        return float(_as_fraction(str(text)))
+    except ValueError:
+        raise typer.BadParameter(f"{text!r} is not a number") from None
+
+
+def two_numbers(text: str) -> tuple[float, float]:
+    if len(items := split_items(text)) != 2:
+        raise typer.BadParameter(f"{text!r} is not two numbers with a comma between them")
+    return real_number(items[0]), real_number(items[1])
+
+
+_PARSERS = {
+    "N": whole_number,
+    **dict.fromkeys(["X", "P", "SECONDS", "DB", "MHZ"], real_number),
+    **dict.fromkeys(["LOW,HIGH", "ALPHA,BETA"], two_numbers),
+}
+
+
+def option(help_text: str, metavar: str, *names: str, **more: Any) -> Any:
+    """The `metavar` says how the value is read."""
+    parser = _PARSERS.get(metavar)
+    return typer.Option(
+        *names, help=help_text, metavar=metavar, show_default=False, parser=parser, **more
+    )
+
+
+def switch(help_text: str, name: str) -> Any:
+    return typer.Option(name, help=help_text, show_default=False)
+
+
+def given(**options: Any) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def flag(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
+
+
+AsJson = Annotated[bool, switch("Print one JSON document in place of the table.", "--json")]
+Report = Annotated[Path | None, option("Write a self-contained HTML report.", "FILE")]
+Csv = Annotated[Path | None, option("Write a table as CSV.", "FILE")]
+Plot = Annotated[Path | None, option("Write a chart as PNG, SVG or PDF.", "FILE")]
+Decimal = Annotated[str | None, option("The table's decimal mark, if it is ambiguous.", ".|,")]
+Threads = Annotated[int | None, option("Threads to use (every core).", "N")]
+Cluster = Annotated[str | None, option("Run on the Dask scheduler at this address.", "ADDRESS")]
+Checkpoint = Annotated[Path | None, option("Keep finished work here, and resume from it.", "FILE")]
+Seed = Annotated[int | None, option("The seed of all randomness (0).", "N")]
+RewardRange = Annotated[Any, option("The limits of a reward (0,1).", "LOW,HIGH")]
+
+
+def store_option(kinds: str) -> Any:
+    help_text = f"{kinds} (MANCHOT_STORE, or {DEFAULT_STORE})."
+    return option(help_text, "ADDRESS", "--store", envvar="MANCHOT_STORE", show_envvar=False)
+
+
+Database = Annotated[str, store_option("A SQLite file or postgresql://…")]

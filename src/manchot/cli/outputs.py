@@ -1,0 +1,59 @@
+"""Where a command's result goes."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from manchot.cli.running import say
+
+if TYPE_CHECKING:
+    from manchot.api.saving import Presentable
+
+
+class Outputs(NamedTuple):
+    as_json: bool
+    report: Path | None = None
+    csv: Path | None = None
+    plot: Path | None = None
+    table: str | None = None
+    chart: str | None = None
+
+    def check(self, inputs: Iterable[str | Path | None]) -> None:
+        """Before any work: each file can be written, and none is one that is being read."""
+        from manchot.api.saving import CHART_SUFFIXES
+        from manchot.files.writing import check_target
+        from manchot.validation import InputError
+
+        read = [Path(path) for path in inputs if path and Path(path).exists()]
+        for path, suffixes in (
+            (self.report, [".html"]),
+            (self.csv, [".csv"]),
+            (self.plot, CHART_SUFFIXES),
+        ):
+            if path:
+                check_target(path, suffixes)
+                if path.exists() and any(map(path.samefile, read)):
+                    raise InputError(f"cannot write {path}: it is also being read")
+        for choice, name, path, needed in (
+            (self.table, "--table", self.csv, "--csv"),
+            (self.chart, "--chart", self.plot, "--plot"),
+        ):
+            if choice and not path:
+                raise InputError(f"{name} needs {needed} FILE")
+
+    def deliver(self, result: "Presentable") -> None:
+        from manchot.reports import terminal
+
+        # Files first: printing ends early when the output is piped into `head`.
+        try:
+            for path, which in (self.report, None), (self.csv, self.table), (self.plot, self.chart):
+                if path:
+                    result.save(path, which)
+                    say(f"wrote {path}")
+        finally:
+            if self.as_json:
+                print(result.to_json())
+            else:
+                for place, part in enumerate(result.printout()):
+                    print(end="\n" * bool(place))
+                    terminal.show(*part)

@@ -1,0 +1,48 @@
+"""A trial's patients, from a table."""
+
+import numpy as np
+
+from manchot.files.numbers import DecimalMark
+from manchot.files.sources import Source, distinct
+from manchot.files.tables import Table, read_table
+from manchot.trials.design import Design
+from manchot.trials.real_course import Patients
+from manchot.validation import InputError, unknown
+
+_ID_COLUMNS = ("patient", "id", "patient_id")
+_PENDING = ("na", "pending")
+
+
+def read_patients(
+    source: Source,
+    design: Design,
+    patient: str | None,
+    arm: str,
+    outcome: str,
+    decimal: DecimalMark | None,
+) -> tuple[Table, Patients]:
+    needed = distinct(patient=patient, arm=arm, outcome=outcome)
+    table = read_table(source, needed, optional=() if patient else _ID_COLUMNS, decimal=decimal)
+    if (patient := patient or next(filter(table.has, _ID_COLUMNS), None)) is None:
+        raise InputError(
+            f"{table.name} has no column of patient ids; name it, or call it 'patient'"
+        )
+    enrolled: set[str] = set()
+    for row, name in enumerate(table.labels(patient)):
+        if name in enrolled:
+            raise table.error(row, patient, f"patient {name!r} is already in the table")
+        enrolled.add(name)
+    places, names = {name: place for place, name in enumerate(design.arms)}, table.labels(arm)
+    for row, name in enumerate(names):
+        if name not in places:
+            raise table.error(row, arm, str(unknown("arm", name, design.arms)))
+    arms = np.array([places[name] for name in names], np.int64)
+    try:
+        outcomes = table.numbers_or_missing(outcome, (*_PENDING, "lost"))
+    except InputError as error:
+        if not str(error).endswith("is not a number"):
+            raise
+        usual = "1 or 0 (yes or no)" if design.is_binary else "a number"
+        raise InputError(f"{error}; an outcome is {usual}, 'lost', or blank if pending") from None
+    lost = np.isnan(outcomes) & table.text_or_missing(outcome, _PENDING).is_not_null().to_numpy()
+    return table, Patients(arms, outcomes, arms[lost])

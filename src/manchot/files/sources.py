@@ -1,0 +1,63 @@
+"""What the readers of particular tables share."""
+
+import contextlib
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from manchot.files.numbers import DecimalMark
+from manchot.files.tables import PandasFrame, Table, read_table
+from manchot.validation import MOST_CHOICES_LISTED, InputError, RowError
+
+Source = str | Path | pl.DataFrame | PandasFrame
+
+
+@contextlib.contextmanager
+def in_table(table: Table, **columns: str) -> Iterator[None]:
+    """Restate a fault in a spec's field with the file's own name, row and column."""
+    try:
+        yield
+    except RowError as error:
+        raise table.error(error.index, columns[error.field], error.problem) from None
+    except InputError as error:
+        raise InputError(f"{table.name}: {error}") from None
+
+
+def arm_of_each_row(table: Table, column: str) -> list[str]:
+    """Arms may differ by letter case alone, as headlines do. A rare spelling looks like a slip."""
+    labels, usual = table.labels(column), dict[str, tuple[str, int]]()
+    for label, rows in Counter(labels).most_common():
+        twin, twin_rows = usual.setdefault(label.casefold(), (label, rows))
+        if 5 * rows <= twin_rows:
+            problem = f"{label!r:.60} is mostly written {twin!r:.60}; make them the same, or unlike"
+            raise table.error(labels.index(label), column, problem)
+    return labels
+
+
+def distinct(**columns: str | None) -> list[str]:
+    """The columns that were named, each of which must have one job."""
+    jobs: dict[str, str] = {}
+    for job, column in columns.items():
+        if column is not None and jobs.setdefault(column.strip().casefold(), job) != job:
+            other = jobs[column.strip().casefold()]
+            raise InputError(f"the column {column!r} cannot be both {other} and {job}")
+    return [column for column in columns.values() if column is not None]
+
+
+def origin_of(file: Source, **options: Any) -> dict[str, Any]:
+    named = {"file": str(file)} if isinstance(file, str | Path) else {}
+    return named | {name: value for name, value in options.items() if value is not None}
+
+
+def one_column_each(
+    file: Source, kind: str, columns: Sequence[str], decimal: DecimalMark | None
+) -> tuple[list[str], Table]:
+    """A table with a column per arm or channel. They are never guessed: one may be a row number."""
+    if not columns:
+        found = ", ".join(read_table(file, [], others=True).columns()[:MOST_CHOICES_LISTED])
+        raise InputError(f"name one column per {kind} with --columns; the table has {found}")
+    names = distinct(**{f"{kind} {place + 1}": column for place, column in enumerate(columns)})
+    return names, read_table(file, names, decimal=decimal)

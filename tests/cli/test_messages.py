@@ -1,0 +1,72 @@
+"""Faults read alike, whichever command meets them."""
+
+from pathlib import Path
+
+import pytest
+
+DESIGN = 'arms = ["a", "b"]\noutcome = "binary"\nbetter = "higher"\nlooks = [10]\n'
+
+
+@pytest.fixture(autouse=True)
+def files(cli):
+    Path("other.csv").write_text("name,n,k\nA,100,5\nB,100,9\n")
+    Path("log.csv").write_text("arm,reward,propensity\na,1,0.5\nb,0,0.5\n")
+    Path("patients.csv").write_text("patient,arm,outcome\n1,a,died\n")
+    Path("design.toml").write_text(DESIGN)
+    Path("study.toml").write_text('runs = 0\n[problem]\nkind = "random-bernoulli"\n')
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("simulate study.toml --runs -1", "--runs should be at least 1; got -1"),
+        ("simulate study.toml", "study.toml: runs should be at least 1; got 0"),
+        ("simulate --random gaussian --arms 1", "--arms should be at least 2; got 1"),
+        ("simulate --random walk --mean 1", "--mean does not go with --random walk"),
+        (
+            "simulate --bernoulli 0.1,0.2 --horizon 5 -p moss:horizon=-1",
+            "policy 'moss:horizon=-1': horizon should be at least 0; got '-1'",
+        ),
+        ("allocate log.csv --minimum-share 90%", "--minimum-share should be at most 0.5; got 0.9"),
+        ("gittins --discount 2", "--discount should be from 0 to 0.9999; got 2"),
+        (
+            "radio --channels 0.1,0.2 --false-alarm 2",
+            "--false-alarm should be less than 1; got 2.0",
+        ),
+        (
+            "trial calibrate design.toml --null-rates 30%,x",
+            "--null-rates item 2 should be a number",
+        ),
+        ("experiment create x a b --rewards none", "--rewards should be 'bounded', "),
+        ("serve --port 99999", "--port should be from 0 to 65535; got 99999"),
+        ("evaluate log.csv --floor 0.1", "--floor is for a policy that is replayed"),
+        ("evaluate log.csv -t a", "unknown target 'a'; write uniform, arm:a, "),
+        ("evaluate log.csv -t tompson", "unknown policy 'tompson'; did you mean 'thompson'?"),
+        (
+            "radio --trace other.csv",
+            "name one column per channel with --columns; the table has name,",
+        ),
+        ("keys create shop --role none", "unknown role 'none'"),
+        ("allocate log.csv --none", "No such option: --none"),
+        ("trial none", "No such command 'none'"),
+    ],
+)
+def test_a_fault_is_one_line_in_the_commands_own_terms_and_leaves_no_file(cli, line, message):
+    before = set(Path().iterdir())
+    assert cli.refusal(line).startswith(f"manchot: {message}")
+    assert set(Path().iterdir()) == before
+
+
+@pytest.mark.parametrize(
+    "line", ["simulate --observed", "allocate", "evaluate", "trial analyse design.toml"]
+)
+def test_a_missing_column_comes_with_the_option_that_names_another(cli, line):
+    assert cli.refusal(line, "other.csv") == (
+        "manchot: other.csv: unknown column 'arm'; choose from 'name', 'n', 'k'"
+        " (name yours with --arm)"
+    )
+
+
+def test_a_word_for_an_outcome_is_told_what_outcomes_are(cli):
+    message = cli.refusal("trial analyse design.toml patients.csv")
+    assert "row 2, column 'outcome': 'died' is not a number; an outcome is 1 or 0" in message
