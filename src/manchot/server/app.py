@@ -32,7 +32,7 @@ def _as_response(_: Any, error: Exception) -> Response[dict[str, str]]:
 
 
 def create_app(store: SqlStore, admin_key: str | None = None, folder: Path | None = None) -> Gate:
-    """An RSGI application, which closes the store when it stops.
+    """An RSGI application, to be started. It closes the store when it stops.
 
     The store's keys open it, and so does `admin_key`. Workers add up their metrics in `folder`.
     """

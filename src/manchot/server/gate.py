@@ -45,7 +45,8 @@ class Gate:
         self._router, self._access, self._calls, self._timings = router, access, calls, timings
         self._lifespan = lifespan
 
-    def __rsgi_init__(self) -> None:
+    def start(self) -> None:
+        """Not in `__rsgi_init__`: Granian loses a signal to stop that comes while that runs."""
         self._loop = asyncio.get_event_loop()
         self._loop.run_until_complete(self._lifespan.__aenter__())
 

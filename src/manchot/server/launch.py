@@ -11,18 +11,19 @@ import threading
 import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from granian import Granian
 from granian.constants import Interfaces, RuntimeModes
 from granian.log import LogLevels
 
-from manchot.files.policy_files import labelled_policies
 from manchot.live.database import PATIENCE, Database
 from manchot.live.errors import ConflictError
 from manchot.live.keys import Keys
-from manchot.policies.contract import Policy
 from manchot.validation import InputError
+
+if TYPE_CHECKING:
+    from manchot.policies.contract import Policy
 
 _LONGEST_START = 60.0
 _LOGGING = {
@@ -37,7 +38,8 @@ class Service:
     def __init__(
         self, store: str, host: str, port: int, policies: tuple[str, ...], admin_key: str | None
     ) -> None:
-        _classes(policies)
+        if policies:  # otherwise this process can do without Numba
+            _classes(policies)
         self._store, self._policies, self._admin_key = store, policies, admin_key
         self._host, self._port = _free_address(host, port)
         self.is_private = ipaddress.ip_address(self._host).is_loopback
@@ -95,12 +97,15 @@ class Service:
 
         store = SqlStore(self._store, policies=_classes(self._policies))
         app = create_app(store, self._admin_key, folder)
+        app.start()
         gc.freeze()  # so that collections do not walk Numba's objects while callers wait
         gc.set_threshold(20_000)
         return app
 
 
-def _classes(policies: Iterable[str]) -> list[type[Policy]]:
+def _classes(policies: Iterable[str]) -> list[type["Policy"]]:
+    from manchot.files.policy_files import labelled_policies
+
     for text in policies:
         _, in_a_file, name = text.partition(".py")
         if not in_a_file or name.count(":") > 1:
