@@ -1,6 +1,6 @@
 """A study on two single-thread Dask workers, beside two local threads, and what a block costs.
 
-`python -m benchmarks.cluster 5` makes the study last 5 seconds. The default is 45.
+`python -m benchmarks.cluster 5` makes the study last 5 seconds. The default is 65.
 """
 
 import pickle
@@ -65,7 +65,7 @@ def overheads(client):
             yield [name, (time.process_time() - start) / count * 1e3]
 
 
-def main(length=45.0):
+def main(length=65.0):
     table("One block, with ten arms", ["Study", "Runs", "ms", "kB out", "kB back"], blocks())
     measured(64, threads=2)
     runs = int(length * 10_000 / measured(10_000, threads=2)[1])

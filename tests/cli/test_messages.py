@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pytest
 
+import manchot
+
 DESIGN = 'arms = ["a", "b"]\noutcome = "binary"\nbetter = "higher"\nlooks = [10]\n'
 
 
@@ -13,6 +15,7 @@ def files(cli):
     Path("log.csv").write_text("arm,reward,propensity\na,1,0.5\nb,0,0.5\n")
     Path("patients.csv").write_text("patient,arm,outcome\n1,a,died\n")
     Path("design.toml").write_text(DESIGN)
+    Path("late.toml").write_text('[scenarios]\ncontrol = [0.1, 0.2]\nbetter = "higher"\n')
     Path("study.toml").write_text('runs = 0\n[problem]\nkind = "random-bernoulli"\n')
 
 
@@ -48,6 +51,11 @@ def files(cli):
         ),
         ("keys create shop --role none", "unknown role 'none'"),
         ("allocate log.csv --none", "No such option: --none"),
+        ("simulate --random walk --sweep delay=100,1,000", "Invalid value: commas separate"),
+        ("simulate design.toml", "design.toml is a trial's design; run it with manchot trial"),
+        ("trial simulate study.toml", "study.toml: this is a study, not a trial's design"),
+        ("trial simulate late.toml", "late.toml: better belongs to the design; move it"),
+        ("radio --trace other.csv --columns n,k --threshold 101", "no channel is ever above the"),
         ("trial none", "No such command 'none'"),
     ],
 )
@@ -67,6 +75,32 @@ def test_a_missing_column_comes_with_the_option_that_names_another(cli, line):
     )
 
 
+def test_a_percentage_without_its_sign_is_told_of_it(cli):
+    assert cli.refusal("allocate log.csv --level 95").endswith("(for a percentage, write 95%)")
+
+
 def test_a_word_for_an_outcome_is_told_what_outcomes_are(cli):
     message = cli.refusal("trial analyse design.toml patients.csv")
     assert "row 2, column 'outcome': 'died' is not a number; an outcome is 1 or 0" in message
+
+
+@pytest.mark.parametrize("line", ["allocate", "simulate --runs 2 -p uniform --counts"])
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ("Total,200,11 A,100,5 B,100,6", "row 2: 'Total' looks like a total"),
+        ("A,100,5 B,100,6 All,200,11", "row 4, column 'arm': 'All' looks like a total"),
+        ("A,100,5 B,100,6 A,90,5", "row 4, column 'arm': 'A' is repeated"),
+    ],
+)
+def test_a_row_that_is_no_arm_is_refused(cli, line, rows, message):
+    Path("counts.csv").write_text("\n".join(["arm,trials,successes", *rows.split()]))
+    assert message in cli.refusal(line, "counts.csv")
+
+
+def test_counts_keep_their_arms_names_and_one_may_be_called_all(cli):
+    Path("counts.csv").write_text("arm,trials,successes\n007,100,5\nNA,100,6\nAll,100,7")
+    for line in "allocate", "simulate --runs 2 -p uniform --counts":
+        found = cli.json(line, "counts.csv")
+        assert [arm["arm"] for arm in found["arms"]] == ["007", "NA", "All"]
+        assert found["version"] == manchot.__version__

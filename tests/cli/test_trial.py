@@ -89,7 +89,7 @@ def test_a_bad_patient_stops_the_analysis(cli, row, message):
         (f"simulate {TWO} --runs 1e9", "runs should be at most"),
         (f"calibrate {TWO} --alpha 5", "alpha should be less than 0.5"),
         (f"calibrate {TWO} --alpha 0.0001", "needs at least 500,000 runs"),
-        (f"calibrate {TWO} --power 0.8 --scenario null", "unknown scenario with one best arm"),
+        (f"calibrate {TWO} --power 0.8 --scenario null", "has no single best arm"),
         (f"calibrate {TWO} --save {TWO}", "also being read"),
         (f"analyse {TWO} trials/patients.csv --dropped old", "has already stopped"),
     ],

@@ -224,3 +224,12 @@ def test_what_the_csv_module_writes_is_read_back(arms, separator):
     text = io.StringIO()
     csv.writer(text, delimiter=separator).writerows([("n", "arm"), *enumerate(arms)])
     assert read(text.getvalue(), ["arm"]).labels("arm") == arms
+
+
+@pytest.mark.parametrize("corner", [(0, 0), (2, 3)])
+def test_a_formula_that_was_never_calculated_is_not_taken_for_zero(corner):
+    rows = [["arm", "pulls", "rate", "note"], ["a", 0, 0.5, "=1+1"], ["b", 7, 0.5, ""]]
+    assert values(read(workbook(rows, corner=corner)))[1] == [0, 7]
+    rows[2][1] = "=3+4"
+    with pytest.raises(InputError, match=f"row {corner[0] + 3}, column 'pulls': the formula was"):
+        read(workbook(rows, corner=corner))

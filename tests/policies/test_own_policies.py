@@ -59,6 +59,7 @@ def test_an_edited_file_is_compiled_again(tmp_path):
         ("return arm.maen", r"could not be compiled: .*mine.py, line 5: .*maen"),
         ("return math.sqrt(arm.mean - 2)", "gave an arm the score NaN at t = 3"),
         ("return (", r"mine.py, line 5: SyntaxError"),
+        ("arm.total += 1; return arm.mean", r"mine.py, line 5\) assigns to an option or to an arm"),
         ("arm.mean", "can end without returning a number"),
         ("return np.random.normal()", "random numbers that the seed does not control"),
     ],
@@ -74,6 +75,21 @@ def test_a_class_without_an_index_is_refused():
 
     with pytest.raises(manchot.InputError, match="needs a method index"):
         regrets(Empty)
+
+
+def test_a_method_with_the_wrong_arguments_or_state_is_told_the_right_ones():
+    class Short(IndexPolicy):
+        def index(self, arm):
+            return arm.mean
+
+    class Plain(ReadsAGlobal):
+        def fresh_arm(self, now):
+            return (0.0, 0.0)
+
+    with pytest.raises(manchot.InputError, match=r"should define index\(self, arm, now\)"):
+        regrets(Short)
+    with pytest.raises(manchot.InputError, match="should return a NamedTuple"):
+        regrets(Plain)
 
 
 BONUS = 2.0

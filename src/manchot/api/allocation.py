@@ -13,6 +13,7 @@ from manchot.inference.advice import Advice, Question
 from manchot.inference.evidence import Evidence, Successes
 from manchot.reports import advice_tables
 from manchot.reports.layout import Grid, Page, Section
+from manchot.version import __version__
 
 if TYPE_CHECKING:
     from manchot.reports.charts import Chart
@@ -40,6 +41,7 @@ class Allocation(Advice, Presentable):
 
     def to_dict(self) -> dict[str, Any]:
         return {
+            "version": __version__,
             "arms": self.summary().to_dicts(),
             "leader": self.leader,
             "enough": self.enough,

@@ -21,6 +21,7 @@ from manchot.policies.contract import Policy
 from manchot.reports import evaluation_tables
 from manchot.reports.layout import Grid, Page, Section, count
 from manchot.validation import InputError, Spec, one_or_more
+from manchot.version import __version__
 
 if TYPE_CHECKING:
     from manchot.reports.charts import Chart
@@ -70,6 +71,7 @@ class Evaluation(Presentable):
 
     def to_dict(self) -> dict[str, Any]:
         return {
+            "version": __version__,
             "results": self._results(),
             "logged": self.logged,
             "rows": self.rows,

@@ -17,6 +17,7 @@ from manchot.optimal import checks, tables
 from manchot.reports import index_tables
 from manchot.reports.layout import Grid, Page, Section, count
 from manchot.validation import InputError
+from manchot.version import __version__
 
 if TYPE_CHECKING:
     from manchot.reports.charts import Chart
@@ -39,7 +40,7 @@ class IndexTable(Presentable):
         return self.frame
 
     def to_dict(self) -> dict[str, Any]:
-        return self.spec | {"indices": self.frame.to_dicts()}
+        return {"version": __version__, "spec": self.spec, "indices": self.frame.to_dicts()}
 
     def overview(self) -> tuple[str, Grid]:
         return ": ".join(self._titles()), index_tables.grid(self.frame)

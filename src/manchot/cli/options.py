@@ -1,6 +1,7 @@
 """The options that several commands have, and how typed values are read."""
 
 import contextlib
+import re
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -32,6 +33,8 @@ def _as_fraction(item: str) -> str:
 
 def split_numbers(text: str) -> list[str]:
     """Still as text, for a spec to judge."""
+    if re.search(r"\d,0\d\d(,|$)", text):
+        raise typer.BadParameter(f"commas separate the items of {text!r}; write 1000, not 1,000")
     return [_as_fraction(item) for item in split_items(text)]
 
 

@@ -5,6 +5,7 @@ import os
 import re
 import signal
 import sys
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any, NoReturn
 
@@ -17,6 +18,7 @@ from manchot.reports.layout import printable
 UNAVAILABLE, BAD_INPUT, INTERRUPTED = 1, 2, 130
 # A message about one value starts with its name, after the study or problem that it went into.
 _ABOUT_A_VALUE = re.compile(r"(?:.+\.toml: )?(?:[\w-]+ problem: )?(\w+)(?= (?:should|item|is) )")
+_LIKE_A_PERCENTAGE = re.compile(r"; got ([2-9]|[1-9]\d)\.0$")
 _MISSING_COLUMN = re.compile(r": unknown column '(\w+)';")
 
 
@@ -57,17 +59,21 @@ class Strict(typer.core.TyperCommand):
         from manchot.validation import InputError
 
         try:
-            return super().invoke(ctx)
+            with _one_line():
+                return super().invoke(ctx)
         except InputError as error:
             _refuse(self._with_flags(str(error)))
         except UnavailableError as error:
             _refuse(str(error), UNAVAILABLE)
 
     def _with_flags(self, message: str) -> str:
+        metavars = defaultdict(str, {each.name: each.metavar for each in self.params})
         if (value := _ABOUT_A_VALUE.match(message)) and flag(value[1]) in self._typed:
-            return flag(value[1]) + message[value.end() :]
-        columns = [each.name for each in self.params if each.metavar == "COLUMN"]
-        if (column := _MISSING_COLUMN.search(message)) and column[1] in columns:
+            hint = ""
+            if metavars[value[1]] == "P" and (whole := _LIKE_A_PERCENTAGE.search(message)):
+                hint = f" (for a percentage, write {whole[1]}%)"
+            return flag(value[1]) + message[value.end() :] + hint
+        if (column := _MISSING_COLUMN.search(message)) and metavars[column[1]] == "COLUMN":
             return f"{message} (name yours with {flag(column[1])})"
         return message
 

@@ -176,4 +176,4 @@ def _sweep(text: str | None) -> Any:
     parameter, equals, values = text.partition("=")
     if not equals:
         raise InputError(f"write --sweep as NAME=VALUES, such as epsilon=0.01,0.1; got {text!r}")
-    return {"parameter": parameter.strip(), "values": split_items(values)}
+    return {"parameter": parameter.strip(), "values": split_numbers(values)}

@@ -1,17 +1,17 @@
 """A file's bytes and its text, within the limit on size."""
 
+import codecs
 import gzip
 import io
 import os
 import zlib
 from pathlib import Path
 
-import charset_normalizer
-
 from manchot.files import limits
 from manchot.validation import InputError
 
 BLOCK_BYTES = 1 << 20
+_BLANK_BYTES = b" \t\r\n\0" + codecs.BOM_UTF8 + codecs.BOM_UTF16
 
 
 def path_of(name: str) -> Path:
@@ -39,17 +39,13 @@ def load_bytes(name: str) -> bytes:
 
 
 def decode(name: str, content: bytes, expected: str) -> str:
-    # With a one-byte sample, the first encoding that fits the whole file wins. A longer one is
-    # scored as prose, and valid UTF-8 that is full of symbols can lose to Windows-1252.
-    match = charset_normalizer.from_bytes(
-        content,
-        cp_isolation=["utf_8", "utf_16", "cp1252"],
-        steps=1,
-        chunk_size=1,
-        preemptive_behaviour=False,
-    ).best()
-    if match is None or "\0" in (text := str(match)):
-        raise InputError(f"{name} is not {expected}")
-    if not text or text.isspace():
+    """By its byte-order mark; else UTF-8 if that fits, else Windows-1252. Nothing is guessed."""
+    from bs4 import UnicodeDammit  # slow to import
+
+    if not content.strip(_BLANK_BYTES):
         raise InputError(f"{name} is empty")
+    # Any bytes fit Latin-1, which therefore stands for none of the others.
+    found = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252", "latin-1"])
+    if found.original_encoding == "latin-1" or "\0" in (text := found.unicode_markup or ""):
+        raise InputError(f"{name} is not {expected}")
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text

@@ -15,16 +15,20 @@ def read_design(path: str | Path) -> Design:
     path = Path(path)
     fields = read_toml(path)
     with within(f"{path}:"):
-        for section, keys in fields.items():
-            stray = (
-                [key for key in keys if key in Design.model_fields]
-                if section in ("allocation", "stopping") and isinstance(keys, dict)
-                else []
-            )
-            if stray:
-                raise InputError(
-                    f"{stray[0]} belongs to the design; move it above the first [section]"
+        if "problem" in fields:
+            raise InputError("this is a study, not a trial's design; run it with manchot simulate")
+        for section in "allocation", "stopping", "scenarios":
+            keys = fields[section] if isinstance(fields.get(section), dict) else {}
+            for key, value in keys.items():
+                is_scenario = (
+                    section == "scenarios"
+                    and key not in ("arms", "looks")
+                    and isinstance(value, list | dict)
                 )
+                if key in Design.model_fields and not is_scenario:
+                    raise InputError(
+                        f"{key} belongs to the design; move it above the first [section]"
+                    )
         if "better" not in fields:
             raise InputError(
                 'better is required: "higher" or "lower". A wrong guess would favour the'

@@ -48,6 +48,8 @@ def read_labelled(
     decimal: DecimalMark | None = None,
 ) -> Labelled:
     """A problem from a file or frame: the context is `columns`, or every column but the label."""
+    if isinstance(columns, str):
+        raise InputError(f"columns should be a list of names; got {columns!r}")
     named = distinct(
         label=label, **{f"column {place + 1}": name for place, name in enumerate(columns or ())}
     )

@@ -98,16 +98,24 @@ def cells_under_header(
     if not filled.all():
         body, row_numbers = body.filter(filled), row_numbers.filter(filled)
     if body.height > 1:
-        last = body.row(-1)
-        leading = next((cell for cell in last if cell not in (None, "")), None)
-        for cell in (leading, *(last[place] for place in positions.values())):
-            if isinstance(cell, str) and TOTAL.fullmatch(_fold(cell)):
-                raise InputError(
-                    f"{name}, row {row_numbers[-1]}: {cell.strip()!r} looks like a total of the "
-                    "rows above; delete the row, or rename it if it is data"
-                )
+        for at in 0, -1:
+            _refuse_total(f"{name}, row {row_numbers[at]}", body.row(at), positions)
     columns = {column: body.to_series(place) for column, place in positions.items()}
     return Cells(columns, row_numbers, point_is_usual)
+
+
+def _refuse_total(where: str, row: Sequence[object], positions: dict[str, int]) -> None:
+    leading = next((cell for cell in row if cell not in (None, "")), None)
+    for cell in (leading, *(row[place] for place in positions.values())):
+        if isinstance(cell, str) and TOTAL.fullmatch(_fold(cell)):
+            raise InputError(f"{where}: {looks_like_a_total(cell)}")
+
+
+def looks_like_a_total(cell: str) -> str:
+    return (
+        f"{cell.strip()!r} looks like a total of the other rows; delete the row, or rename it if it"
+        " is data"
+    )
 
 
 def _fold(cell: str | None) -> str:

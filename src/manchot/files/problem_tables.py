@@ -8,6 +8,7 @@ from manchot.files.numbers import DecimalMark
 from manchot.files.sources import (
     Source,
     arm_of_each_row,
+    check_one_row_each,
     distinct,
     in_table,
     one_column_each,
@@ -28,9 +29,14 @@ def read_counts(
 ) -> Counts:
     """A problem from a file or frame with one row per arm. The keywords name its columns."""
     columns = {"trials": trials, "successes": successes, "group": group, "arm": arm}
-    table = read_table(file, distinct(**columns), decimal=decimal)
+    needed = distinct(**columns)
+    table = read_table(file, needed, optional=[] if arm or group else ["arm"], decimal=decimal)
+    if not (arm or group) and table.has("arm"):
+        arm = "arm"
     counts = table.counts(trials), table.counts(successes)
     labels = [None if column is None else table.labels(column) for column in (group, arm)]
+    if arm and not group:
+        check_one_row_each(table, arm, labels[1] or [], counts[0])
     with in_table(table, trials=trials, successes=successes):
         return Counts(*counts, *labels).read_from(origin_of(file, **columns, decimal=decimal))
 

@@ -1,17 +1,15 @@
 """Results so far, from a table with one row per arm or one row per visitor."""
 
-from collections import Counter
-
 import numpy as np
 
 from manchot.files.numbers import DecimalMark
-from manchot.files.sources import Source, arm_of_each_row, distinct, in_table
+from manchot.files.sources import Source, arm_of_each_row, check_one_row_each, distinct, in_table
 from manchot.files.tables import Table, read_table
 from manchot.inference.evidence import Amounts, Evidence, Successes
 from manchot.numerics.compilation import Floats
 from manchot.problems.contract import LARGEST
 from manchot.problems.tabular import refuse_rows, rows_by_label
-from manchot.validation import InputError, RowError
+from manchot.validation import InputError
 
 MOST_ARMS = 1_000
 _LAYOUTS: tuple[tuple[str, ...], ...] = (
@@ -44,6 +42,8 @@ def read_results(
     values = [
         (table.counts if job in _LAYOUTS[0] else table.numbers)(columns[job]) for job in layout
     ]
+    if "trials" in layout:
+        check_one_row_each(table, arm, labels, np.asarray(values[0], np.int64))
     with in_table(table, arm=arm, **columns):
         for job, column in zip(layout, values, strict=True):
             if job not in _LAYOUTS[0]:
@@ -51,7 +51,6 @@ def read_results(
                 refuse_rows(sizes > LARGEST, job, sizes, f"should be within ±{LARGEST:g}")
         if layout == ("reward",):
             return _from_visitors(labels, np.asarray(values[0], float))
-        _refuse_repeats(labels)
         trials, last = np.asarray(values[0], np.int64), np.asarray(values[-1], float)
         if "successes" in layout:
             refuse_rows(last > trials, "successes", last, "should not exceed the trials")
@@ -77,14 +76,6 @@ def _choose(
         "visitor), or trials, mean and sd; name yours with --trials and --successes, --reward, "
         "or --mean and --sd"
     )
-
-
-def _refuse_repeats(labels: list[str]) -> None:
-    """Such rows may be days, running totals or separate tests: only the first kind add up."""
-    for label, times in Counter(labels).items():
-        if times > 1:
-            second = labels.index(label, labels.index(label) + 1)
-            raise RowError(second, "arm", f"{label!r} is repeated; give one row per arm")
 
 
 def _from_visitors(labels: list[str], rewards: Floats) -> Evidence:

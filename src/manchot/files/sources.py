@@ -1,6 +1,7 @@
 """What the readers of particular tables share."""
 
 import contextlib
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -8,11 +9,14 @@ from typing import Any
 
 import polars as pl
 
+from manchot.files.layout import TOTAL, looks_like_a_total
 from manchot.files.numbers import DecimalMark
 from manchot.files.tables import PandasFrame, Table, read_table
+from manchot.numerics.compilation import Integers
 from manchot.validation import MOST_CHOICES_LISTED, InputError, RowError
 
 Source = str | Path | pl.DataFrame | PandasFrame
+_ALL = re.compile(rf"({TOTAL.pattern}|all( \w+)?|alle|tous|todos)$", re.IGNORECASE)
 
 
 @contextlib.contextmanager
@@ -56,8 +60,21 @@ def one_column_each(
     file: Source, kind: str, columns: Sequence[str], decimal: DecimalMark | None
 ) -> tuple[list[str], Table]:
     """A table with a column per arm or channel. They are never guessed: one may be a row number."""
+    if isinstance(columns, str):
+        raise InputError(f"columns should be a list of names; got {columns!r}")
     if not columns:
         found = ", ".join(read_table(file, [], others=True).columns()[:MOST_CHOICES_LISTED])
         raise InputError(f"name one column per {kind} with --columns; the table has {found}")
     names = distinct(**{f"{kind} {place + 1}": column for place, column in enumerate(columns)})
     return names, read_table(file, names, decimal=decimal)
+
+
+def check_one_row_each(table: Table, column: str, labels: list[str], trials: Integers) -> None:
+    """Repeats may be days, running totals or separate tests: only the first kind add up."""
+    seen, is_half = set[str](), 2 * trials == trials.sum()
+    for row, label in enumerate(labels):
+        if label in seen:
+            raise table.error(row, column, f"{label!r} is repeated; give one row per arm")
+        seen.add(label)
+        if len(labels) > 2 and is_half[row] and _ALL.match(label):
+            raise table.error(row, column, looks_like_a_total(label))

@@ -103,6 +103,8 @@ def read_study(path: Path, overrides: Mapping[str, Any]) -> Study | Sweep:
             " and separate means with commas"
         )
     fields = read_toml(path)
+    if "looks" in fields:
+        raise InputError(f"{path} is a trial's design; run it with manchot trial simulate")
     changes = {name: value for name, value in overrides.items() if value is not None}
     if "policies" in changes:
         changes["policies"] = labelled_policies(changes["policies"])

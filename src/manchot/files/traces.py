@@ -23,9 +23,10 @@ _PACKETS_PER_BURST = 100
 def _below(levels: Floats, threshold: float) -> Any:
     if not isinstance(threshold, int | float | np.number) or not math.isfinite(threshold):
         raise InputError(f"threshold should be a finite number; got {threshold!r}")
-    if not (free := levels < threshold).any():
+    if (free := levels < threshold).all() or not free.any():
         raise InputError(
-            f"no channel is ever below the threshold {threshold:g}; the levels run from"
+            f"no channel is ever {'above' if free.any() else 'below'} the threshold"
+            f" {threshold:g}; the levels run from"
             f" {levels.min():.4g} to {levels.max():.4g}"
         )
     return free

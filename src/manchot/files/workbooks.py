@@ -13,6 +13,8 @@ from manchot.files import layout, limits
 from manchot.validation import InputError
 
 LAST_CELL = re.compile(rb'dimension ref="\w+:([A-Z]{1,3})(\d{1,9})"')
+PLACEHOLDER = re.compile(rb'<c r="([A-Z]{1,3})(\d{1,9})"[^>]*><f[^>]*>[^<]*</f><v>0</v>')
+_BOOK = "xl/workbook.xml"
 LIKE_THOUSANDS = r"^-?[1-9][0-9]{0,2}\.[0-9]{3}$"
 UNREADABLE = (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError)
 
@@ -25,6 +27,7 @@ def read_workbook(name: str, content: bytes, wanted: layout.Wanted) -> layout.Ce
         positions = wanted.positions(name, text.row(header_index))
         body = text.slice(header_index + 1)
         needed = [body.to_series(place) for place in set(positions.values())]
+        _refuse_placeholders(name, content, workbook, sheet, text, positions)
         restored = _restore_numbers(workbook, sheet, header_index + 1, needed)
     except UNREADABLE:
         raise InputError(f"{name} is damaged, or is not an xlsx workbook; save it again") from None
@@ -73,9 +76,40 @@ def _check_size(name: str, content: bytes) -> None:
             with archive.open(part) as stream:
                 corner = LAST_CELL.search(stream.read(4096))
             if corner:
-                letters = enumerate(reversed(corner[1]))
-                columns = sum((letter - ord("A") + 1) * 26**power for power, letter in letters)
-                limits.check_cells(name, int(corner[2]), columns)
+                limits.check_cells(name, int(corner[2]), _column_number(corner[1]))
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((letter - ord("A") + 1) * 26**power for power, letter in enumerate(letters[::-1]))
+
+
+def _refuse_placeholders(
+    name: str,
+    content: bytes,
+    workbook: fastexcel.ExcelReader,
+    sheet: str,
+    text: pl.DataFrame,
+    positions: dict[str, int],
+) -> None:
+    """A program that writes a formula cannot calculate it. It stores 0, for Excel to replace."""
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        parts = archive.namelist()
+        if _BOOK not in parts or b'fullCalcOnLoad="1"' not in archive.read(_BOOK):
+            return
+        sheets = (archive.read(part) for part in parts if part.startswith("xl/worksheets/"))
+        cells = [cell for xml in sheets if b"</f>" in xml for cell in PLACEHOLDER.findall(xml)]
+    if not cells:
+        return
+    first = workbook.load_sheet(sheet, header_row=None, skip_rows=0, dtypes="string")
+    offset = first.selected_columns[0].absolute_index + 1
+    wanted = {place + offset: (column, place) for column, place in positions.items()}
+    for letters, row in cells:
+        column, place = wanted.get(_column_number(letters), (None, 0))
+        if column and int(row) <= text.height and text[int(row) - 1, place] == "0":
+            raise InputError(
+                f"{name}, row {int(row)}, column {column!r}: the formula was never calculated;"
+                " open the workbook in a spreadsheet, recalculate and save it"
+            )
 
 
 def _find_sheet(

@@ -10,14 +10,17 @@ from manchot.policies.block import MOST_LANES, OPEN_CELLS, Block, cell_key
 from manchot.policies.contract import Now, Policy, Setting, focus
 from manchot.validation import InputError
 
+_NEEDED = {"fresh_arm": "now", "learn": "arm, reward, now", "index": "arm, now"}
+
 
 class ArmwisePolicy(Policy):
     """Define `fresh_arm`, `learn` and `index`; the arm with the highest index is pulled."""
 
     def check_fits(self, setting: Setting) -> None:
         super().check_fits(setting)
-        if type(self).index is ArmwisePolicy.index:
-            raise InputError("needs a method index(self, arm, now)")
+        for name, parameters in _NEEDED.items():
+            if getattr(type(self), name) is getattr(ArmwisePolicy, name):
+                raise InputError(f"needs a method {name}(self, {parameters})")
 
     def learn(self, arm: Any, reward: float, now: Now) -> Any:
         """The arm's state after one more reward."""

@@ -23,7 +23,7 @@ from manchot.numerics.streams import Effort, Noise, noise_at
 from manchot.policies.armwise import ArmwisePolicy
 from manchot.policies.block import Block, Outfit, new_block
 from manchot.policies.contract import Now, Policy, Rule, Setting
-from manchot.policies.own_code import is_built_in, outside_values
+from manchot.policies.own_code import assignment_in, check_methods, is_built_in, outside_values
 from manchot.validation import InputError, Spec
 
 BLOCK = numba.typeof(new_block(1, 1, Outfit(np.zeros(1), np.zeros(1), np.zeros(1), 0)))
@@ -53,8 +53,15 @@ class BoundPolicy(NamedTuple):
 
 def prepare(policy: Policy, setting: Setting) -> Policy:
     """The policy as it will play in `setting`, or an error that says why it cannot."""
+    if is_built_in(type(policy)):
+        policy.check_fits(setting)
+        return policy.resolve(setting)
+    check_methods(type(policy))
     policy.check_fits(setting)
-    return policy.resolve(setting)
+    resolved = policy.resolve(setting)
+    if not hasattr(resolved.fresh_arm(outset(setting)), "_fields"):
+        raise InputError("should return a NamedTuple of floats from fresh_arm")
+    return resolved
 
 
 def bind(policy: Policy, setting: Setting) -> BoundPolicy:
@@ -142,13 +149,18 @@ def _compile(
             if_defined(name_best, not seated),
             if_defined(chances, seated),
         )
-    except NumbaError as error:
+    except (NumbaError, NotImplementedError) as error:
         if built_in:
             raise
+        if place := assignment_in(kind):
+            raise InputError(
+                f"({place}) assigns to an option or to an arm's field, which are read-only;"
+                " return a new state from `learn`"
+            ) from error
         raise InputError(f"could not be compiled: {_first_cause(error)}") from error
 
 
-def _first_cause(error: NumbaError) -> str:
+def _first_cause(error: Exception) -> str:
     """The innermost complaint in Numba's report, and the line that it is about."""
     innermost = str(error).rsplit("Failed in nopython mode pipeline", 1)[-1]
     lines = [line.strip() for line in innermost.splitlines()[1:] if line.strip()]

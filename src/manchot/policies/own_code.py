@@ -1,7 +1,9 @@
 """What a user's policy takes from outside its class. Numba freezes that at compile time."""
 
+import dis
 import inspect
-from collections.abc import Hashable
+import itertools
+from collections.abc import Hashable, Iterator
 from typing import Any
 
 import numpy as np
@@ -13,22 +15,47 @@ def is_built_in(thing: Any) -> bool:
     return str(thing.__module__).startswith("manchot.")
 
 
+def _own_methods(kind: type) -> Iterator[tuple[str, Any]]:
+    for base in itertools.takewhile(lambda base: not is_built_in(base), kind.__mro__):
+        yield from ((name, each) for name, each in vars(base).items() if inspect.isfunction(each))
+
+
+def check_methods(kind: type) -> None:
+    """Slips that Numba would report at great length, or lay at our own files' door."""
+    ours = next(filter(is_built_in, kind.__mro__))
+    for name, method in _own_methods(kind):
+        code = method.__code__
+        if inspect.isfunction(model := getattr(ours, name, None)) and not name.startswith("_"):
+            wanted = list(inspect.signature(model).parameters)
+            if code.co_argcount != len(wanted):
+                raise InputError(
+                    f"({code.co_filename}, line {code.co_firstlineno}) should define"
+                    f" {name}({', '.join(wanted)})"
+                )
+
+
+def assignment_in(kind: type) -> str | None:
+    """Where a method sets an attribute, which compiled code cannot."""
+    for _, method in _own_methods(kind):
+        for step in dis.get_instructions(method):
+            if step.opname == "STORE_ATTR" and step.positions:
+                return f"{method.__code__.co_filename}, line {step.positions.lineno}"
+    return None
+
+
 def outside_values(kind: type) -> Hashable:
     """Changes whenever a global that the methods read does, so that they are compiled again."""
     values = []
-    for base in kind.__mro__:
-        if is_built_in(base):
-            break
-        for method in filter(inspect.isfunction, vars(base).values()):
-            used = inspect.getclosurevars(method)
-            read = {**used.globals, **used.nonlocals}
-            origins = [str(getattr(value, "__module__", "")) for value in read.values()]
-            if any("random" in name.split(".") for name in (*method.__code__.co_names, *origins)):
-                raise InputError(
-                    "draws random numbers that the seed does not control; use"
-                    " manchot.numerics.normal(now.noise) or uniform(now.noise, k)"
-                )
-            values.append((method, *map(_snapshot, read.values())))
+    for _, method in _own_methods(kind):
+        used = inspect.getclosurevars(method)
+        read = {**used.globals, **used.nonlocals}
+        origins = [str(getattr(value, "__module__", "")) for value in read.values()]
+        if any("random" in name.split(".") for name in (*method.__code__.co_names, *origins)):
+            raise InputError(
+                "draws random numbers that the seed does not control; use"
+                " manchot.numerics.normal(now.noise) or uniform(now.noise, k)"
+            )
+        values.append((method, *map(_snapshot, read.values())))
     return tuple(values)
 
 

@@ -4,16 +4,9 @@ import numpy as np
 
 from manchot.inference.advice import FEWEST_AMOUNTS, Advice, Verdict
 from manchot.inference.evidence import Successes
-from manchot.reports.layout import Grid, count, decimals_for
+from manchot.reports.layout import Grid, chance, count, decimals_for
 
 _MOST_NAMED = 3
-
-
-def _chance(probability: float) -> str:
-    """Never rounded to a certainty."""
-    if probability > 0.999:
-        return ">99.9%"
-    return "<0.1%" if probability < 0.001 else f"{probability:.1%}"
 
 
 def _amount(advice: Advice, value: float) -> str:
@@ -46,14 +39,14 @@ def sentence(advice: Advice) -> str:
         arms = _arms_with_under(advice, FEWEST_AMOUNTS)
         return f"Not enough evidence: {arms} fewer than {FEWEST_AMOUNTS} rewards."
     figures = advice.figures()
-    best = _chance(figures["probability_best"][place])
+    best = chance(figures["probability_best"][place])
     if advice.verdict is Verdict.BEST:
         return f"Enough evidence to choose {leader}: its probability of being best is {best}."
     if advice.verdict is Verdict.CLOSE_ENOUGH:
         return (
             f"Enough evidence to settle for {leader}, though it is not a clear winner: the "
             f"probability that no arm beats it by more than {_amount(advice, advice.margin)} is "
-            f"{_chance(advice.probability_close)}."
+            f"{chance(advice.probability_close)}."
         )
     level, estimates = advice.question.level, figures["estimate"]
     is_tied = (estimates == estimates[place]).sum() > 1
@@ -94,7 +87,7 @@ def arms_table(advice: Advice) -> Grid:
     columns |= {
         "Estimate": shown("estimate"),
         f"{advice.question.level * 100:g}% interval": [f"{low} to {high}" for low, high in ends],
-        "P(best)": [_chance(value) for value in figures["probability_best"]],
+        "P(best)": [chance(value) for value in figures["probability_best"]],
         "Expected loss": shown("expected_loss", 1),
         "Next share": [f"{value:.1%}" for value in figures["share"]],
     }

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from manchot.reports.layout import Grid, count, decimals_for
+from manchot.reports.layout import Grid, chance, count, decimals_for
 
 _UNKNOWN = "–"
 
@@ -55,7 +55,7 @@ def arms(overview: dict[str, Any]) -> Grid:
             f"{shown(arm['low'], rate)} to {shown(arm['high'], rate)}"
             if arm["settled"]
             else _UNKNOWN,
-            shown(arm["best"], ".1%"),
+            _UNKNOWN if arm["best"] is None else chance(arm["best"]),
         ]
         for arm in overview["arms"]
     ]

@@ -69,3 +69,10 @@ def with_error(value: float, error: float | None, decimals: int, sign: str = "")
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def chance(probability: float, decimals: int = 1) -> str:
+    """Never rounded to a certainty."""
+    least = 10.0 ** -(decimals + 2)
+    shown = f"{min(max(probability, least), 1 - least):.{decimals}%}"
+    return ("<" if probability < least else ">" if probability > 1 - least else "") + shown

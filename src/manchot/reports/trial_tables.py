@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from manchot.reports.design_words import listed, percent, scenario_in_words
-from manchot.reports.layout import Grid, count, decimals_for, with_error
+from manchot.reports.layout import Grid, chance, count, decimals_for, with_error
 from manchot.trials.design import Design
 from manchot.trials.evaluation import Evaluation, Figures
 
@@ -173,7 +173,7 @@ def interim_sentence(design: Design, found: Mapping[str, Any]) -> str:
 
 
 def _chance(value: float | None) -> str:
-    return "" if value is None else f"{value:.2%}"
+    return "" if value is None else chance(value, 2)
 
 
 def interim_grid(design: Design, found: Mapping[str, Any], history_given: bool) -> Grid:
@@ -199,8 +199,9 @@ def interim_grid(design: Design, found: Mapping[str, Any], history_given: bool) 
         "P(better)": "probability_better",
         "P(futile)": "probability_futile",
     }
-    chances |= {"P(equivalent)": "probability_equivalent", "Next": "share"}
+    chances |= {"P(equivalent)": "probability_equivalent"}
     columns |= {title: [_chance(arm[figure]) for arm in arms] for title, figure in chances.items()}
+    columns["Next"] = ["" if arm["share"] is None else f"{arm['share']:.2%}" for arm in arms]
     columns = {title: cells for title, cells in columns.items() if any(cells)}
     notes = [f"Estimates are of the outcome itself, of which {design.better} is better."]
     if "P(better)" in columns:
@@ -211,6 +212,8 @@ def interim_grid(design: Design, found: Mapping[str, Any], history_given: bool) 
         notes.append('Against a new control, a margin\'s rule needs against = "any-control".')
     if found["patients"] > design.size:
         notes.append(f"The design allows only {count(design.size, 'patient')}.")
+    if not found["look"]:
+        notes.append("No stopping rule applies before the first look.")
     if found["look"] and not found["on_schedule"]:
         notes.append(
             "This is not a planned number of outcomes: acting on extra looks raises false"

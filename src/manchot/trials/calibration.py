@@ -67,8 +67,10 @@ class Calibration:
             raise InputError(
                 f"name the scenario to be powered for: {len(fitting)} have one best arm"
             )
-        if (name := self.goal.scenario or fitting[0]) not in fitting:
-            raise unknown("scenario with one best arm", name, fitting)
+        if (name := self.goal.scenario or fitting[0]) not in scenarios:
+            raise unknown("scenario", name, scenarios)
+        if name not in fitting:
+            raise InputError(f"scenario {name!r} has no single best arm, and so no power")
         return name
 
     def _measure(

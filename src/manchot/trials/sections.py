@@ -19,6 +19,7 @@ EVERY_ARM = "*"
 PerArm = Annotated[
     dict[str, Share],
     BeforeValidator(lambda given: given if isinstance(given, Mapping) else {EVERY_ARM: given}),
+    PlainSerializer(lambda shares: shares[EVERY_ARM] if set(shares) == {EVERY_ARM} else shares),
 ]
 
 
