@@ -27,8 +27,11 @@ def checked_context(context: Any) -> dict[str, Any]:
         if not isinstance(value, str | None):
             number: Any = value
             if not abs(number) <= LARGEST:
-                raise InputError(
-                    f"context {name!r:.60} is {number!r:.30}; use null for a missing value"
+                rule = (
+                    f"the limit is ±{LARGEST:g}"
+                    if number == number
+                    else "use null for a missing value"
                 )
+                raise InputError(f"context {name!r:.60} is {number!r:.30}; {rule}")
         plain[name] = value if isinstance(value, str | int | None) else float(value)
     return plain

@@ -56,6 +56,9 @@ def files(cli):
         ("trial simulate study.toml", "study.toml: this is a study, not a trial's design"),
         ("trial simulate late.toml", "late.toml: better belongs to the design; move it"),
         ("radio --trace other.csv --columns n,k --threshold 101", "no channel is ever above the"),
+        ("experiment create x a,b", "put spaces between the arms, not commas"),
+        ("experiment create x a b --rewards exponential", "--default-reward should be set"),
+        ("experiment create x a b --store localhost:8000", "localhost:8000 looks like a service"),
         ("trial none", "No such command 'none'"),
     ],
 )

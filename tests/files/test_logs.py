@@ -6,7 +6,6 @@ import pytest
 from support.logs import fixed_log, one
 
 import manchot
-from manchot.files.experiment_logs import frames_with_active
 from manchot.files.export import write_log
 from manchot.files.logs import LogLayout, read_log
 from manchot.files.tables import read_table
@@ -128,7 +127,7 @@ def test_an_experiment_is_judged_on_settled_rows_and_the_arms_of_the_time(
 ):
     source = experiment if form == "store" else tmp_path / form
     if form != "store":
-        write_log(frames_with_active(experiment), source)
+        write_log(experiment.log_frames(), source)
     result = manchot.evaluate(source, ["uniform", "arm:c", "arm:-10%"])
     uniform, late, discount = result.estimates.values()
     assert (result.rows, result.pending) == (800, 300)
@@ -141,3 +140,33 @@ def test_an_experiment_is_judged_on_settled_rows_and_the_arms_of_the_time(
 def test_a_log_that_hides_changes_of_arms_brings_a_warning(experiment):
     bare = experiment.log().select("arm", "reward", "probability", "settled")
     assert "should average 1" in one(bare[:400], "arm:c").warnings[-1]
+
+
+def test_a_store_its_frame_and_its_export_give_the_same_interval(tmp_path):
+    with manchot.connect(tmp_path / "a.db") as store:
+        experiment = store.create("x", ["Basic", "Total"], "uniform", reward_range=(0, 50))
+        for among in None, ["Total"]:
+            made = experiment.decide_many([{"among": among}] * 200)
+            experiment.reward_many((each.id, 0.5) for each in made)
+            experiment.add_arm("new")
+        manchot.export(experiment, tmp_path / "log.csv")
+        found = [
+            manchot.evaluate(log) for log in (experiment, experiment.log(), tmp_path / "log.csv")
+        ]
+    assert {each.reward_range for each in found} == {(0, 50)}
+    assert {each.estimates["uniform"].mean_weight for each in found} == {1}
+    assert len({each.estimates["uniform"] for each in found}) == 1
+
+
+@pytest.mark.parametrize(
+    ("arms", "among", "message"),
+    [
+        (["1.0", "NaN", "2.0"], None, "row 2, column 'arm': there is no arm"),
+        (["a", "b", "Total"], None, "row 3: 'Total' looks like a total"),
+        (["a", "a ", "b"], '["a", "a ", "b"]', "two of its arms differ only in their spaces"),
+    ],
+)
+def test_a_log_whose_arms_are_not_what_they_seem_is_refused(arms, among, message):
+    log = pl.DataFrame({"arm": arms, "reward": 1, "propensity": 1 / 3, "among": among})
+    with pytest.raises(manchot.InputError, match=message):
+        manchot.evaluate(log)

@@ -213,7 +213,7 @@ def test_bad_input_changes_nothing(call, error):
     ("options", "message"),
     [
         ({"arms": ["a", "a"]}, "given twice"),
-        ({"arms": "ab"}, "a list of names"),
+        ({"arms": "ab"}, "arms should be a list"),
         (
             {"policy": "bayes-optimal", "rewards": "bernoulli"},
             "needs each reward before its next pull",
@@ -334,3 +334,13 @@ def test_a_policy_of_ones_own_runs_live():
     bandit = Bandit(RATES, Rarest)
     assert set(Counter(play(bandit, 30)).values()) == {10}
     assert Bandit.from_json(bandit.to_json(), policies=[Rarest]).to_json() == bandit.to_json()
+
+
+def test_a_batch_may_be_any_iterable_but_not_text():
+    bandit = Bandit(["a", "b", 1], "greedy")
+    bandit.update_many(iter("ab"), (reward for reward in (0, 1)))
+    with pytest.raises(ValueError, match="arms should be a list; got 'ab'"):
+        bandit.update_many("ab", [1, 0])
+    with pytest.raises(KeyError, match=r"unknown arm '1'; did you mean 1\?"):
+        bandit.update("1", 1)
+    assert bandit.probabilities() == {"a": 0, "b": 1, 1: 0}

@@ -38,7 +38,7 @@ def test_parquet_is_exact_and_csv_holds_no_formula(create, tmp_path):
     assert len(list(folder.iterdir())) == 2
     exact = pl.read_parquet((folder / "log.parquet").read_bytes())
     assert exact.select("id", "arm", "probability").rows() == [d[:3] for d in made]
-    assert exact.drop("active").equals(experiment.log())
+    assert exact.equals(experiment.log())
     assert json.loads(exact["active"][0]) == ["=1+1", 'say "é",\nthen']
     with (folder / "log.csv").open(newline="", encoding="utf-8") as file:
         rows = list(csv.DictReader(file))
@@ -51,7 +51,7 @@ def test_an_empty_log_has_its_columns(create, tmp_path):
     experiment = create()
     for suffix, read in (".csv", pl.read_csv), (".parquet", pl.read_parquet):
         assert manchot.export(experiment, tmp_path / f"log{suffix}") == 0
-        assert read(tmp_path / f"log{suffix}").columns == [*experiment.log().columns, "active"]
+        assert read(tmp_path / f"log{suffix}").columns == experiment.log().columns
 
 
 @pytest.mark.parametrize("suffix", SUFFIXES)

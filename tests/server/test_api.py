@@ -39,7 +39,7 @@ def test_batches(http, path):
         ("POST @/decisions", '{"unti": 1}', 400, "did you mean 'unit'"),
         ("POST @/decisions", '{"context": {"x": NaN}}', 400, "use null"),
         ("POST @/decisions", '{"among": ["c"]}', 404, "unknown arm"),
-        ("POST @/decisions/batch", '{"requests": 1001}', 400, "up to 1,000"),
+        ("POST @/decisions/batch", '{"requests": 1001}', 400, "from 0 to 1,000"),
         ("POST @/decisions/batch", '{"requests": true}', 400, "should be a list"),
         ("POST @/decisions/batch", '{"requests": [{}, 3]}', 400, "each request"),
         ("POST @/rewards", "{}", 400, "decision_id"),
@@ -154,3 +154,12 @@ def test_the_openapi_document_describes_every_call_and_its_answer(http, path):
                 check(body, operation["requestBody"])
             if route != "/metrics":
                 check(answer.json(), described)
+
+
+def test_an_uptime_check_may_use_head(http):
+    assert (http.head("/health").status_code, http.head("/health").content) == (200, b"")
+
+
+def test_an_arm_with_spaces_around_it_is_refused(http):
+    answer = http.post("/v1/experiments", json={"name": "padded", "arms": ["a", " b"]})
+    assert (answer.status_code, "has spaces around it" in answer.text) == (400, True)

@@ -9,14 +9,12 @@ from pydantic import Field
 
 from manchot.api.saving import Presentable
 from manchot.api.targets import Setup, Target, TargetLike, UnanswerableError, as_target
-from manchot.files.experiment_logs import frames_with_active
 from manchot.files.logs import LogLayout, read_log
 from manchot.files.numbers import DecimalMark
 from manchot.files.sources import Source
 from manchot.inference.logs import Logged
 from manchot.inference.off_policy import Estimate, estimate, no_estimate
 from manchot.live.handles import Experiment
-from manchot.live.rewards import Rewards
 from manchot.policies.contract import Policy
 from manchot.reports import evaluation_tables
 from manchot.reports.layout import Grid, Page, Section, count
@@ -123,15 +121,6 @@ def _targets(given: TargetLike | Iterable[TargetLike], decimal: DecimalMark | No
     return list(targets.values())
 
 
-def _declared_range(experiment: Experiment) -> tuple[float, float] | None:
-    status = experiment.status()
-    if not status["settled"]:
-        raise InputError(f"no decision of {experiment.name!r} has settled yet")
-    if status["reward_range"] or status["rewards"] in ("bounded", "bernoulli"):
-        return Rewards(status["rewards"], status["reward_range"], status["sd"]).limits()
-    return None
-
-
 def evaluate(
     log: Source | Experiment,
     targets: TargetLike | Iterable[TargetLike] = "uniform",
@@ -162,9 +151,10 @@ def evaluate(
         raise InputError("floor is for a policy that is replayed, and no target is one")
     origin = {"file": os.fspath(log)} if isinstance(log, str | os.PathLike) else {}
     if isinstance(log, Experiment):
-        origin, declared = {"experiment": log.name}, _declared_range(log)
-        reward_range = reward_range or declared
-        log = pl.concat(frame.drop("id", "time", "unit") for frame in frames_with_active(log))
+        if not log.status()["settled"]:
+            raise InputError(f"no decision of {log.name!r} has settled yet")
+        origin = {"experiment": log.name}
+        log = pl.concat(frame.drop("id", "time", "unit") for frame in log.log_frames())
     features = [context] if isinstance(context, str) else context
     layout = LogLayout(arm, reward, propensity, uniform_log, among, features, reward_range, decimal)
     columns = [target.column for target in chosen if target.column]

@@ -3,7 +3,6 @@
 import os
 from pathlib import Path
 
-from manchot.files.experiment_logs import frames_with_active
 from manchot.files.export import write_log
 from manchot.live.handles import Experiment
 
@@ -13,4 +12,4 @@ def export(experiment: Experiment, path: str | os.PathLike[str]) -> int:
 
     The file is replaced whole or not at all, and only its owner can read it.
     """
-    return write_log(frames_with_active(experiment), Path(path).expanduser())
+    return write_log(experiment.log_frames(), Path(path).expanduser())

@@ -1,6 +1,7 @@
 """manchot evaluate"""
 
 import contextlib
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -34,7 +35,9 @@ def evaluate(
             help="A table, a Vowpal Wabbit log, or a store with --experiment.", metavar="LOG"
         ),
     ],
-    target: Annotated[list[str] | None, option(_TARGETS, "TARGET", "--target", "-t", "-p")] = None,
+    target: Annotated[
+        list[str] | None, option(_TARGETS, "TARGET", "--target", "-t", "--policy", "-p")
+    ] = None,
     experiment: Annotated[Text, option("The experiment, if LOG is a store.", "NAME")] = None,
     arm: Annotated[str, option("The column of arms (arm).", "COLUMN")] = "arm",
     reward: Annotated[str, option("The column of rewards (reward).", "COLUMN")] = "reward",
@@ -61,14 +64,13 @@ def evaluate(
     with command(), contextlib.ExitStack() as stack:
         from manchot.api import evaluation
         from manchot.api.live import connect
-        from manchot.files.experiment_logs import is_store
         from manchot.validation import InputError
 
         targets = target or ["uniform"]
         outputs = Outputs(as_json, report, csv, plot)
         outputs.check([log, *(each.partition(":")[2] for each in targets if each.endswith(".csv"))])
         source: Any = log
-        if experiment is not None or is_store(log):
+        if experiment is not None or _is_store(log):
             store = stack.enter_context(connect(log, create=False))
             if experiment is None and len(names := store.experiments()) != 1:
                 raise InputError(f"give --experiment; the store has {', '.join(names) or 'none'}")
@@ -81,3 +83,11 @@ def evaluate(
         for warning in found.warnings:
             say(f"warning: {warning}")
         outputs.deliver(found)
+
+
+def _is_store(address: str) -> bool:
+    with contextlib.suppress(OSError):
+        if Path(address).is_file():
+            with Path(address).open("rb") as file:
+                return file.read(16) == b"SQLite format 3\0"
+    return "://" in address

@@ -60,7 +60,9 @@ def create(
     arms: Annotated[list[str], typer.Argument(help="The arms' names.", metavar="ARM...")],
     policy: Annotated[Text, option("The policy (thompson).", "POLICY", "--policy", "-p")] = None,
     reward_window: Annotated[Real, option("How long a reward may take (600).", "SECONDS")] = None,
-    floor: Annotated[Real, option("The least chance of an active arm (0.01).", "P")] = None,
+    floor: Annotated[
+        Real, option("The least chance of an active arm (1%; less above 10 arms).", "P")
+    ] = None,
     sticky: Sticky = None,
     rewards: Annotated[
         Text, option("bounded (the default), bernoulli, normal, poisson or exponential.", "KIND")
@@ -79,7 +81,10 @@ def create(
     with command():
         from manchot.live.requests import Creation, checked_name
         from manchot.live.state import State
+        from manchot.validation import InputError
 
+        if len(arms) == 1 and "," in arms[0]:
+            raise InputError(f"put spaces between the arms, not commas; got {arms[0]!r}")
         checked_name(name)
         creation = Creation(arms=arms, **settings)
         # A refusal must not leave a new, empty store. A service may know policies that we do not.

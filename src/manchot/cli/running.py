@@ -66,9 +66,14 @@ class Strict(typer.core.TyperCommand):
         except UnavailableError as error:
             _refuse(str(error), UNAVAILABLE)
 
+    def _is_meant(self, name: str, message: str) -> bool:
+        """An option that was not typed may be a file's key, unless the message names no file."""
+        is_option = any(flag(name) in each.opts for each in self.params)
+        return flag(name) in self._typed or (is_option and message.startswith(name))
+
     def _with_flags(self, message: str) -> str:
         metavars = defaultdict(str, {each.name: each.metavar for each in self.params})
-        if (value := _ABOUT_A_VALUE.match(message)) and flag(value[1]) in self._typed:
+        if (value := _ABOUT_A_VALUE.match(message)) and self._is_meant(value[1], message):
             hint = ""
             if metavars[value[1]] == "P" and (whole := _LIKE_A_PERCENTAGE.search(message)):
                 hint = f" (for a percentage, write {whole[1]}%)"

@@ -36,6 +36,7 @@ def read_delimited(name: str, text: str, wanted: layout.Wanted) -> layout.Cells:
         body,
         positions,
         header_number=header.row_number,
+        coded=wanted.coded,
         filled=layout.filled_rows(body),
         point_is_usual=header.separator == "," or len(header.cells) == 1,
     )

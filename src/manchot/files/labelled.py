@@ -53,7 +53,7 @@ def read_labelled(
     named = distinct(
         label=label, **{f"column {place + 1}": name for place, name in enumerate(columns or ())}
     )
-    table = read_table(file, named, decimal=decimal, others=not columns)
+    table = read_table(file, named, decimal=decimal, others=not columns, coded=label)
     contexts: list[Floats] = []
     for field in table.columns()[1:]:
         contexts += _columns_of(table, field)

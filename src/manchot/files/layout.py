@@ -35,7 +35,7 @@ class Wanted:
     required: Sequence[str]
     optional: Sequence[str]
     others: bool = False
-    coded: str | None = None  # a column with few distinct labels
+    coded: str | None = None  # a column of arms, each of which may have many rows
 
     def all_in(self, row: Row) -> bool:
         return set(map(_fold, self.required)) <= set(map(_fold, row))
@@ -91,6 +91,7 @@ def cells_under_header(
     header_number: int,
     filled: pl.Series,
     point_is_usual: bool = True,
+    coded: str | None = None,
 ) -> Cells:
     """The `filled` rows of `body`, numbered as the user sees them."""
     first = header_number + 1
@@ -99,16 +100,21 @@ def cells_under_header(
         body, row_numbers = body.filter(filled), row_numbers.filter(filled)
     if body.height > 1:
         for at in 0, -1:
-            _refuse_total(f"{name}, row {row_numbers[at]}", body.row(at), positions)
+            if total := _total_in(body.row(at), positions):
+                # An arm may be called Total. Unlike a sum, it then has other rows.
+                arms = body.to_series(positions[coded]).cast(pl.String) if coded else None
+                if arms is None or (arms == total).sum() < 2:
+                    raise InputError(f"{name}, row {row_numbers[at]}: {looks_like_a_total(total)}")
     columns = {column: body.to_series(place) for column, place in positions.items()}
     return Cells(columns, row_numbers, point_is_usual)
 
 
-def _refuse_total(where: str, row: Sequence[object], positions: dict[str, int]) -> None:
+def _total_in(row: Sequence[object], positions: dict[str, int]) -> str | None:
     leading = next((cell for cell in row if cell not in (None, "")), None)
     for cell in (leading, *(row[place] for place in positions.values())):
         if isinstance(cell, str) and TOTAL.fullmatch(_fold(cell)):
-            raise InputError(f"{where}: {looks_like_a_total(cell)}")
+            return cell
+    return None
 
 
 def looks_like_a_total(cell: str) -> str:

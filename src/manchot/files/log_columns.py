@@ -44,6 +44,10 @@ def _lists_in(table: Table, column: str, restore: Restore) -> tuple[list[list[st
             raise table.error(int(np.argmax(codes == code)), column, problem)
     spellings = list({str(arm) for arms in lists for arm in arms or ()})
     label = dict(zip(spellings, labels_of(spellings), strict=True))
+    for code, arms in enumerate(lists if len(set(label.values())) < len(label) else ()):
+        if len({label[str(arm)] for arm in arms or ()}) < len(set(map(str, arms or ()))):
+            problem = "two of its arms differ only in their spaces or in how accents are encoded"
+            raise table.error(int(np.argmax(codes == code)), column, problem)
     return [arms and [label[str(arm)] for arm in arms] for arms in lists], codes
 
 

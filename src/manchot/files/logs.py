@@ -1,6 +1,7 @@
 """A log of decisions, from a table."""
 
 import functools
+import re
 from typing import Annotated, Any, Self
 
 import numpy as np
@@ -10,15 +11,16 @@ from pydantic import Field, model_validator
 from manchot.files.export import unmarked
 from manchot.files.log_columns import column_contexts, json_contexts, read_menus
 from manchot.files.numbers import DecimalMark
-from manchot.files.sources import Source, distinct
+from manchot.files.sources import Source, distinct, in_table
 from manchot.files.tables import Table, read_table
-from manchot.inference.logs import Logged
+from manchot.inference.logs import Codes, Logged
 from manchot.numerics.compilation import Floats
 from manchot.problems.contract import LARGEST, MOST_ARMS
 from manchot.problems.distributions import Number
 from manchot.validation import InputError, Spec
 
 LEAST_PROPENSITY = 1e-100  # so that a weight can be squared
+_NUMBER = re.compile(r"-?\d+(\.\d+)?")
 _PROPENSITIES = ("propensity", "probability")
 
 
@@ -54,7 +56,7 @@ def read_log(
     needed = distinct(
         arm=layout.arm, reward=layout.reward, propensity=layout.propensity, among=layout.among
     )
-    optional = ["settled", "active", *([] if layout.among else ["among"])]
+    optional = ["settled", "active", "reward_range", *([] if layout.among else ["among"])]
     optional += [] if layout.propensity else _PROPENSITIES
     optional += ["context"] if with_context and not layout.context else []
     whole = read_table(
@@ -73,6 +75,7 @@ def read_log(
             f"{table.name}: column {layout.arm!r} has {len(names):,} arms; the limit is"
             f" {MOST_ARMS:,}"
         )
+    _refuse_missing_arm(table, layout.arm, names, arms)
     lists = [column for column in ("active", layout.among or "among") if table.has(column)]
     if not table.has("settled") and layout.among != "active":
         lists = [column for column in lists if column != "active"]  # not a manchot log
@@ -84,15 +87,33 @@ def read_log(
         visits = np.bincount(menu_of_row, minlength=len(menus)) if len(menu_of_row) else len(arms)
         _check_even(table, names, np.bincount(arms, minlength=len(names)), (visits * even) @ menus)
     rewards = table.numbers(layout.reward)
-    reward_range = _reward_range(table, layout, rewards)
+    declared = layout.reward_range or _stored_range(table)
+    reward_range = _reward_range(table, layout.reward, declared, rewards)
     contexts = None
     if layout.context and layout.context != ("context",):
         contexts = functools.partial(column_contexts, table, layout.context)
     elif table.has("context") and table.cells("context").null_count() < len(table):
         contexts = functools.partial(json_contexts, table, "context", restore)
-    is_assumed = not layout.reward_range and reward_range != (0, 1)
+    is_assumed = not declared and reward_range != (0, 1)
     columns = (names, arms, rewards, propensities, menus, menu_of_row)
     return Logged(*columns, reward_range, is_assumed, len(whole) - len(table), contexts), table
+
+
+def _refuse_missing_arm(table: Table, column: str, names: list[str], arms: Codes) -> None:
+    """Among numbered arms, NaN is how a program writes that there was none."""
+    words = [name for name in names if not _NUMBER.fullmatch(name)]
+    if len(names) > 1 and [word.lower() for word in words] == ["nan"]:
+        at = int(np.argmax(arms == names.index(words[0])))
+        raise table.error(at, column, "there is no arm; fill it in, or delete the row")
+
+
+def _stored_range(table: Table) -> tuple[float, ...] | None:
+    """That of the experiment, if this is a manchot log."""
+    is_stored = table.has("settled") and table.has("reward_range")
+    if not (is_stored and (text := table.cells("reward_range")[0])):
+        return None
+    with in_table(table):
+        return LogLayout(reward_range=str(text).strip("[] ").split(",")).reward_range
 
 
 def _check_even(table: Table, names: list[str], counts: Any, expected: Floats) -> None:
@@ -150,10 +171,12 @@ def _propensities(table: Table, layout: LogLayout) -> Floats | None:
     return values
 
 
-def _reward_range(table: Table, layout: LogLayout, rewards: Floats) -> tuple[float, float]:
-    low, high = layout.reward_range or (-LARGEST, LARGEST)
+def _reward_range(
+    table: Table, column: str, declared: tuple[float, ...] | None, rewards: Floats
+) -> tuple[float, float]:
+    low, high = declared or (-LARGEST, LARGEST)
     problem = f"is outside the reward range, {low:g} to {high:g}"
-    least, most = _checked_extremes(table, layout.reward, rewards, (low, high), problem)
-    if layout.reward_range:
+    least, most = _checked_extremes(table, column, rewards, (low, high), problem)
+    if declared:
         return low, high
     return (0.0, 1.0) if 0 <= least <= most <= 1 else (min(least, 0.0), max(most, 0.0))

@@ -50,7 +50,7 @@ def read_observed(
     decimal: DecimalMark | None = None,
 ) -> Observed:
     """A problem from a file or frame with one row per observed reward."""
-    table = read_table(file, distinct(arm=arm, reward=reward), decimal=decimal)
+    table = read_table(file, distinct(arm=arm, reward=reward), coded=arm, decimal=decimal)
     arms, rewards = arm_of_each_row(table, arm), table.numbers(reward)
     with in_table(table, rewards=reward):
         origin = origin_of(file, arm=arm, reward=reward, family=family, decimal=decimal)

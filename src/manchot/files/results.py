@@ -29,7 +29,7 @@ def read_results(
     columns = {job: named.get(job, job) for layout in layouts for job in layout}
     required = distinct(arm=arm, **(columns if len(layouts) == 1 else named))
     optional = [column for column in columns.values() if column not in required]
-    table = read_table(source, required, optional=optional, decimal=decimal)
+    table = read_table(source, required, optional=optional, coded=arm, decimal=decimal)
     layout = _choose(table, layouts, columns)
     distinct(arm=arm, **{job: columns[job] for job in layout})
     labels = arm_of_each_row(table, arm)

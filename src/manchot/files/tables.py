@@ -159,7 +159,7 @@ def read_table(
     """Read `columns`, and those of `optional` that are there, from a file or a data frame.
 
     With `others`, every further column is read too, under its own name. `coded` names one of
-    `columns` that `Table.coded_labels` will be asked for.
+    `columns` whose labels repeat, as arms do in a log.
 
     A file's format is told
     from its content. `decimal` settles values such as 1,234 where the rest of their column does

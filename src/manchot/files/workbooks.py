@@ -36,6 +36,7 @@ def read_workbook(name: str, content: bytes, wanted: layout.Wanted) -> layout.Ce
         body.with_columns(restored),
         positions,
         header_number=header_index + 1,
+        coded=wanted.coded,
         filled=layout.filled_rows(body),
     )
 

@@ -190,7 +190,7 @@ def _doubts(log: Logged, found: Estimate, moments: Moments) -> list[str]:
         )
     if found.rounds is not None and found.rounds < _FEW_ROUNDS_PER_ARM * len(log.names):
         doubts.append(
-            f"it learnt from only {found.rounds:,} rows, since the smallest propensity is"
+            f"it learnt from only {found.rounds:,} of the rows, since the smallest propensity is"
             f" {log.propensities.min():.3g}; its figures are for a policy that has barely started"
         )
     return doubts

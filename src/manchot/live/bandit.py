@@ -3,9 +3,10 @@
 import json
 import numbers
 import os
+import reprlib
 import threading
 import weakref
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -19,7 +20,7 @@ from manchot.live.saved import FORMAT, saved_learner
 from manchot.policies.contract import Policy
 from manchot.policies.registry import as_policy
 from manchot.problems.contract import MOST_ARMS
-from manchot.validation import InputError, refuse_repeats
+from manchot.validation import InputError, refuse_repeats, within
 
 MOST_AT_ONCE = 10**7
 _NUMBERS = frozenset({float, int, bool, np.float64, np.int64, np.bool_})
@@ -32,6 +33,12 @@ def _checked_name(name: object) -> Name:
     if isinstance(name, numbers.Integral) and not isinstance(name, bool):
         return int(name)
     raise InputError(f"an arm's name should be text or a whole number; got {name!r}")
+
+
+def _listed(name: str, items: Any) -> list[Any]:
+    if isinstance(items, str) or not isinstance(items, Iterable):
+        raise InputError(f"{name} should be a list; got {reprlib.repr(items)}")
+    return list(items)
 
 
 def _checked_count(name: str, count: Any, most: int) -> int:
@@ -62,13 +69,13 @@ class Bandit:
         features: Mapping[Name, Context] | None = None,
     ) -> None:
         """`counts` gives arms a past, as (pulls, total reward). `features` describe them."""
-        if isinstance(arms, str):
-            raise InputError(f"arms should be a list of names; got {arms!r}")
-        names = [_checked_name(name) for name in arms]
+        names = [_checked_name(name) for name in _listed("arms", arms)]
         if not 1 <= len(names) <= MOST_ARMS:
             raise InputError(f"a bandit has from 1 to {MOST_ARMS:,} arms; got {len(names):,}")
         refuse_repeats("arm", names)
-        learner = new_learner(as_policy(policy), Rewards(rewards, reward_range, sd))
+        with within("rewards:"):
+            declared = Rewards(rewards, reward_range, sd)
+        learner = new_learner(as_policy(policy), declared)
         learner.start(names, counts, features)
         self._adopt(learner, seed)
 
@@ -163,12 +170,15 @@ class Bandit:
 
     def update_many(
         self,
-        arms: Sequence[Name],
-        rewards: Sequence[float],
-        contexts: Sequence[Context] | None = None,
+        arms: Iterable[Name],
+        rewards: Iterable[float],
+        contexts: Iterable[Context] | None = None,
     ) -> None:
         """All of them or, if one is bad, none."""
         learner = self._learner
+        arms, rewards = _listed("arms", arms), _listed("rewards", rewards)
+        if isinstance(contexts, Mapping):
+            raise InputError("contexts should be a list, with one context for each reward")
         if len(arms) != len(rewards):
             raise InputError(f"{len(arms):,} arms were given with {len(rewards):,} rewards")
         values = list(map(learner.rewards.checked, rewards))

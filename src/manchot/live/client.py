@@ -44,7 +44,12 @@ class HttpStore(Store):
             self._url = httpx.URL(address)
         except httpx.InvalidURL:
             self._url = httpx.URL()
-        if not self._url.host or self._url.userinfo or self._url.query:
+        if (
+            not self._url.host
+            or self._url.userinfo
+            or self._url.query
+            or self._url.path.rstrip("/").endswith("/v1")
+        ):
             raise InputError("write the service's address as http://host:port")
         self._headers = {"authorization": f"Bearer {key}", "content-type": "application/json"}
         self._timeout, self._retries = timeout, retries

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import threading
 import time
 from collections.abc import Iterator
@@ -28,7 +29,7 @@ class Database:
         self.is_sqlite = "://" not in text or text.startswith("sqlite:///")
         self._engine = _sqlite(text, create) if self.is_sqlite else _postgres(text)
         # Without the query, which can hold a password too.
-        self.name = text if self.is_sqlite else str(self._engine.url.set(query={}))
+        self.name = text if self.is_sqlite else str(self._engine.url.set("postgresql", query={}))
         self._process = os.getpid()
         gate.watch(self._engine)
         try:
@@ -145,6 +146,8 @@ def _use_write_ahead_log(connection: sql.Connection) -> None:
 def _sqlite(address: str, create: bool) -> sql.Engine:
     if address.removeprefix("sqlite:///") in ("", ":memory:"):
         raise InputError("a store needs a file; for a bandit in memory, use manchot.Bandit")
+    if re.fullmatch(r"[\w.-]+:\d+/?", address):
+        raise InputError(f"{address} looks like a service; write http://{address}")
     path = Path(address.removeprefix("sqlite:///")).expanduser().absolute()
     try:
         if not path.exists():

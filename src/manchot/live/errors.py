@@ -21,4 +21,7 @@ class UnavailableError(ConnectionError):
 
 
 def not_found(kind: str, name: object, choices: Iterable[object]) -> NotFoundError:
-    return NotFoundError(str(unknown(kind, str(name), map(str, choices))))
+    known = {str(choice): choice for choice in choices}
+    if str(name) in known:
+        return NotFoundError(f"unknown {kind} {name!r}; did you mean {known[str(name)]!r}?")
+    return NotFoundError(str(unknown(kind, str(name), known)))

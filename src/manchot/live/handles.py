@@ -1,5 +1,6 @@
 """What a store and an experiment offer, whether they are in a database or behind HTTP."""
 
+import itertools
 import operator
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Mapping
@@ -28,7 +29,7 @@ LOG_PAGE = 10_000
 
 def _check_batch(size: int) -> None:
     if not 0 <= size <= MOST_IN_A_BATCH:
-        raise InputError(f"a batch holds up to {MOST_IN_A_BATCH:,} items; got {size:,}")
+        raise InputError(f"a batch holds from 0 to {MOST_IN_A_BATCH:,} items; got {size:,}")
 
 
 def asks_from(requests: int | Collection[Mapping[str, Any]]) -> list[Ask]:
@@ -46,7 +47,9 @@ def asks_from(requests: int | Collection[Mapping[str, Any]]) -> list[Ask]:
     return [ask(**request) for request in requests]
 
 
-def reports_from(rewards: Collection[tuple[str, float]]) -> list[Report]:
+def reports_from(rewards: Iterable[tuple[str, float]]) -> list[Report]:
+    if isinstance(rewards, Iterator):
+        rewards = list(itertools.islice(rewards, MOST_IN_A_BATCH + 1))
     if isinstance(rewards, Collection):
         _check_batch(len(rewards))
     if not isinstance(rewards, Collection) or not all(
@@ -111,7 +114,7 @@ class Experiment(ABC):
             raise NotFoundError(f"experiment {self.name!r} has no decision {decision_id!r}")
         return status
 
-    def reward_many(self, rewards: Collection[tuple[str, float]]) -> list[RewardStatus]:
+    def reward_many(self, rewards: Iterable[tuple[str, float]]) -> list[RewardStatus]:
         """For (decision id, value) pairs. An unknown id answers "unknown", and spoils no other."""
         return self._reward(reports_from(rewards))
 
@@ -141,22 +144,9 @@ class Experiment(ABC):
 
     def log_frames(self) -> Iterator["pl.DataFrame"]:
         """The decisions made so far, a page at a time. There is always at least one frame."""
-        import polars as pl
+        from manchot.live.log_frames import frames
 
-        schema = {
-            "number": int,
-            "id": str,
-            "time": float,
-            "arm": str,
-            "probability": float,
-            "reward": float,
-        }
-        schema |= {"settled": bool, "late_reward": float, "unit": str, "context": str, "among": str}
-        time = (pl.col("time") * 1e6).cast(pl.Int64).cast(pl.Datetime("us", "UTC"))
-        end = self.status()["decisions"]
-        for after in range(0, max(end, 1), LOG_PAGE):
-            rows = self.log_page(after, min(LOG_PAGE, end - after)) if end else []
-            yield pl.DataFrame(rows, schema).with_columns(time)
+        return frames(self.status(), self.events(), self.log_page, LOG_PAGE)
 
     def log(self) -> "pl.DataFrame":
         """One row per decision. `reward` is null until it is reported or the decision settles."""

@@ -2,6 +2,7 @@
 
 import json
 import re
+import reprlib
 from collections import Counter
 from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, Self
 
@@ -49,7 +50,10 @@ class Report(NamedTuple):
 
 def checked_text(what: str, text: Any) -> str:
     if not isinstance(text, str) or not 0 < len(text) <= LONGEST_TEXT or _NOT_STORABLE.search(text):
-        raise InputError(f"{what} should be text of 1 to {LONGEST_TEXT} characters, without NUL")
+        raise InputError(
+            f"{what} should be text of 1 to {LONGEST_TEXT} characters, without NUL; got"
+            f" {reprlib.repr(text)}"
+        )
     return str(text)
 
 
@@ -77,7 +81,10 @@ def _context_as_json(context: Any) -> str:
 
 def ask(unit: Any = None, context: Any = None, key: Any = None, among: Any = None) -> Ask:
     if among is not None:
-        if not isinstance(among, list | tuple | set | frozenset) or len(among) > MOST_ARMS:
+        if (
+            not isinstance(among, list | tuple | set | frozenset | np.ndarray)
+            or len(among) > MOST_ARMS
+        ):
             raise InputError(f"among should be a list of up to {MOST_ARMS:,} arms")
         among = tuple(sorted({checked_text("an arm's name", arm) for arm in among}))
     as_json = None if context is None else _context_as_json(context)
@@ -87,6 +94,8 @@ def ask(unit: Any = None, context: Any = None, key: Any = None, among: Any = Non
 def _arm_name(name: str) -> str:
     if not name.strip():
         raise ValueError("an arm's name cannot be blank")
+    if name != name.strip():  # which no table or page would show
+        raise ValueError(f"{name!r:.60} has spaces around it")
     return checked_text("an arm's name", name)
 
 
@@ -118,7 +127,7 @@ class Settings(Spec):
             declared.checked(self.default_reward)
         except InputError as error:
             raise ValueError(
-                f"default_reward is what an unrewarded decision earns, and {error}"
+                f"default_reward should be set, to what a decision without a reward earns: {error}"
             ) from None
         return self
 

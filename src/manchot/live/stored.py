@@ -46,9 +46,11 @@ class SqlStore(Store):
             existing = connection.scalar(sql.select(e.origin).where(e.name == name))
             now = connection.execute(sql.select(self.now)).scalar_one()
         if existing is not None:
-            if Creation(**json.loads(existing)) != creation:
+            earlier = Creation(**json.loads(existing))
+            if other := [field for field, value in earlier if value != getattr(creation, field)]:
                 raise ConflictError(
-                    f"experiment {name!r} exists, and was created with other settings"
+                    f"experiment {name!r} exists, and was created with other settings:"
+                    f" {', '.join(other)}"
                 )
             return
         state = State.create(creation, now, self.policies)

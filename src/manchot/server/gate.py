@@ -86,7 +86,8 @@ class Gate:
         async def send(message: dict[str, Any]) -> None:
             messages.append(message)
 
-        request = {"type": "http", "method": scope.method, "path": scope.path, "headers": []}
+        method = "GET" if scope.method == "HEAD" else scope.method  # Granian leaves the body out
+        request = {"type": "http", "method": method, "path": scope.path, "headers": []}
         await self._router(request | {"query_string": scope.query_string.encode()}, receive, send)
         start, *parts = messages
         headers = [(name.decode(), value.decode()) for name, value in start["headers"]]

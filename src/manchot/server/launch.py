@@ -1,5 +1,6 @@
 """Start the worker processes, once everything that can be checked first has been."""
 
+import asyncio
 import contextlib
 import functools
 import gc
@@ -20,6 +21,7 @@ from granian.log import LogLevels
 from manchot.live.database import PATIENCE, Database
 from manchot.live.errors import ConflictError
 from manchot.live.keys import Keys
+from manchot.server.signals import heed_only_the_first_signal
 from manchot.validation import InputError
 
 if TYPE_CHECKING:
@@ -98,6 +100,7 @@ class Service:
         store = SqlStore(self._store, policies=_classes(self._policies))
         app = create_app(store, self._admin_key, folder)
         app.start()
+        heed_only_the_first_signal(asyncio.get_event_loop())
         gc.freeze()  # so that collections do not walk Numba's objects while callers wait
         gc.set_threshold(20_000)
         return app

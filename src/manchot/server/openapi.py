@@ -60,6 +60,10 @@ def _operations() -> list[tuple[str, str, str, Any, Any]]:
     totals = dict.fromkeys(["decisions", "settled", "pending"], int)
     arm = _model("Arm", True, name=str, status=str, probability=float, rate=float | None, **totals)
     status = _model("Status", True, name=str, policy=str, running=bool, arms=list[arm], **totals)  # type: ignore[valid-type]
+    estimates = dict.fromkeys(["low", "high", "best"], float | None)
+    judged = create_model("ArmWithEstimates", __base__=arm, **estimates)  # type: ignore[call-overload]
+    extras = {"arms": list[judged], "gain": dict[str, Any] | None, "alerts": list[dict[str, str]]}  # type: ignore[valid-type]
+    overview = create_model("Overview", __base__=status, **extras)  # type: ignore[call-overload]
     names = _model("Experiments", experiments=list[str])
     events = _model("Events", events=list[dict[str, Any]])
     log = _model("Log", log=list[dict[str, Any]])
@@ -74,7 +78,7 @@ def _operations() -> list[tuple[str, str, str, Any, Any]]:
         (f"get {one}", "status", "Settings, totals and arms", None, status),
         (f"patch {one}", "change", "Change arms or settings", Change, status),
         (f"get {one}/events", "events", "Changes, and snapshots of traffic", None, events),
-        (f"get {one}/overview", "overview", "The status, with estimates", None, status),
+        (f"get {one}/overview", "overview", "The status, with estimates", None, overview),
         (f"get {one}/log", "log", "A page of decisions", None, log),
         ("get /health", "health", "Whether the store answers", None, _model("Health", status=str)),
         ("get /metrics", "metrics", "Metrics for Prometheus", None, None),
@@ -99,7 +103,7 @@ def document() -> dict[str, Any]:
             "summary": summary,
             "security": [] if name == "health" else [{"key": []}],
             "parameters": [_NAME] * ("{name}" in path) + _PAGE * (name == "log"),
-            **({"requestBody": {"required": True, **_content(body)}} if body else {}),
+            **({"requestBody": {"required": name != "decide", **_content(body)}} if body else {}),
             "responses": {
                 "201" if name == "create" else "200": {"description": "Done.", **_content(answer)},
                 "default": {"description": _ERRORS, **_content(error)},
