@@ -4,6 +4,7 @@ import codecs
 import gzip
 import io
 import os
+import re
 import zlib
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from manchot.files import limits
 from manchot.validation import InputError
 
 BLOCK_BYTES = 1 << 20
-_BLANK_BYTES = b" \t\r\n\0" + codecs.BOM_UTF8 + codecs.BOM_UTF16
+_NOT_BLANK = re.compile(b"[^\\s\0" + codecs.BOM_UTF8 + codecs.BOM_UTF16 + b"]")
 
 
 def path_of(name: str) -> Path:
@@ -42,7 +43,7 @@ def decode(name: str, content: bytes, expected: str) -> str:
     """By its byte-order mark; else UTF-8 if that fits, else Windows-1252. Nothing is guessed."""
     from bs4 import UnicodeDammit  # slow to import
 
-    if not content.strip(_BLANK_BYTES):
+    if not _NOT_BLANK.search(content):
         raise InputError(f"{name} is empty")
     # Any bytes fit Latin-1, which therefore stands for none of the others.
     found = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252", "latin-1"])

@@ -33,13 +33,12 @@ def objects(name: str, text: str) -> Iterator[tuple[int, dict[str, Any]]]:
 
 def read_json_lines(name: str, text: str, wanted: layout.Wanted) -> layout.Cells:
     """Every value is read as its text, so that 1 and "1" are one arm and objects stay JSON."""
-    lines = pl.Series([text]).str.split("\n").explode(empty_as_null=False)
-    filled = lines.str.contains(r"\S")
+    content = text.encode()
+    filled = pl.read_lines(content).to_series().str.contains(r"\S")
     try:
-        content = text.encode()
         header = pl.scan_ndjson(content, infer_schema_length=None).collect_schema().names()
         needed = {header[place]: pl.String for place in wanted.positions(name, header).values()}
-        limits.check_cells(name, len(lines), len(needed))
+        limits.check_cells(name, len(filled), len(needed))
         frame = pl.read_ndjson(content, schema=needed)
     except pl.exceptions.PolarsError:
         frame = pl.DataFrame()

@@ -202,6 +202,7 @@ def _read_file(name: str, wanted: Wanted) -> Cells:
     if content.startswith(_PARQUET):
         return read_parquet(name, io.BytesIO(content), wanted)
     text = decode(name, content, "a table in a known format; save it as CSV UTF-8 or xlsx")
+    del content  # a large file is then in memory once less
     if vowpal.is_log(text):
         return vowpal.read_log(name, text, wanted)
     if json_lines.START.match(text):
