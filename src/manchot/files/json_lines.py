@@ -1,5 +1,6 @@
 """JSON Lines: one object a row."""
 
+import io
 import json
 import re
 from collections.abc import Iterator
@@ -34,7 +35,7 @@ def objects(name: str, text: str) -> Iterator[tuple[int, dict[str, Any]]]:
 def read_json_lines(name: str, text: str, wanted: layout.Wanted) -> layout.Cells:
     """Every value is read as its text, so that 1 and "1" are one arm and objects stay JSON."""
     content = text.encode()
-    filled = pl.read_lines(content).to_series().str.contains(r"\S")
+    filled = pl.Series([not line.isspace() for line in io.BytesIO(content)])
     try:
         header = pl.scan_ndjson(content, infer_schema_length=None).collect_schema().names()
         needed = {header[place]: pl.String for place in wanted.positions(name, header).values()}
