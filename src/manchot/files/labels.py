@@ -65,6 +65,9 @@ def _from_small_numbers(cells: pl.Series) -> tuple[pl.Series, NDArray[np.uint32]
     distinct = pl.Series(used)
     if not cells.dtype.is_integer():
         distinct = distinct.cast(numbers.dtype).cat.to(cells.dtype).cast(pl.String)
+    elif seen[least:].all():
+        unshifted = joined(numbers, np.uint32)
+        return distinct, np.subtract(unshifted, least, out=unshifted) if least else unshifted
     places = np.zeros(most + 1, np.uint32)
     places[used[distinct.arg_sort()]] = np.arange(len(used))
     look_up = pl.lit(pl.Series(places)).gather(pl.first().cast(pl.UInt32))
