@@ -14,7 +14,7 @@ from manchot.problems.contract import LARGEST
 from manchot.problems.distributions import Number, Positive
 from manchot.validation import InputError, Spec
 
-_REAL = (numbers.Real, np.bool_)
+_REAL = (float, int, numbers.Real, np.bool_)  # the plain ones first, as they are quicker to test
 _LEAST_POSITIVE = 1e-100
 
 
@@ -34,10 +34,10 @@ class Rewards(Spec):
         return self
 
     def limits(self) -> tuple[float, float]:
-        natural = {"normal": -LARGEST, "exponential": _LEAST_POSITIVE}.get(self.kind, 0.0)
         if self.kind in ("bounded", "bernoulli"):
             low, high = self.range or (0.0, 1.0)
             return low, high
+        natural = {"normal": -LARGEST, "exponential": _LEAST_POSITIVE}.get(self.kind, 0.0)
         low, high = self.range or (natural, LARGEST)
         return max(low, natural), high
 
