@@ -59,8 +59,11 @@ def large_log(rows):
 
 def from_parquet(folder):
     log, path = large_log(10**7), folder / "log.parquet"
-    for kind, arm in ("numbers", pl.col("arm")), ("text", pl.format("item-{}", "arm")):
-        log.with_columns(arm=arm).write_parquet(path)
+    as_text = {"arm": pl.format("item-{}", "arm")}
+    rounded = {"propensity": pl.col("propensity").mean().over("arm")}  # far quicker to read
+    kinds = {"numbers": {}, "text": as_text, "text, each with one propensity": as_text | rounded}
+    for kind, columns in kinds.items():
+        log.with_columns(**columns).write_parquet(path)
         read = seconds(lambda: pl.read_parquet(path), 1.5)
         whole = seconds(lambda: manchot.evaluate(path, "uniform"), 3)
         peak = subprocess.check_output([sys.executable, "-c", PEAK, path])
