@@ -62,7 +62,6 @@ class Allocation(Advice, Presentable):
         return posteriors(self)
 
     def _page(self) -> Page:
-
         sentence, grid = self.overview()
         sections = [Section("Verdict", sentence, grid, [self.plot()])]
         return Page("Which arm next?", advice_tables.basis(self), sections, self.spec)

@@ -95,7 +95,6 @@ class Evaluation(Presentable):
         return values(self.summary(), self.logged, self.spec["level"])
 
     def _page(self) -> Page:
-
         heading, grid = self.overview()
         sections = [Section("Estimates", "", grid, [self.plot()])]
         sections += [

@@ -49,7 +49,6 @@ class IndexTable(Presentable):
         return index_tables.chart(self.frame, *self._titles())
 
     def _page(self) -> Page:
-
         section = Section(grid=index_tables.grid(self.frame), charts=[self.plot()])
         return Page(*self._titles(), [section], self.spec)
 

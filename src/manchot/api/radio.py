@@ -36,7 +36,6 @@ class RadioResult(RadioFindings, Presentable):
         return CHARTS[chart](self)
 
     def _page(self) -> Page:
-
         heading, grid = self.overview()
         sections = [Section("Ranking", grid=grid, charts=list(map(self.plot, self.charts)))]
         return Page("Channel access rules compared", heading, sections, self.spec)

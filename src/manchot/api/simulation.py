@@ -58,7 +58,6 @@ class SweepResult(SweepFindings, Presentable):
         return study_charts.sweep(self)
 
     def _page(self) -> Page:
-
         heading, grid = self.overview()
         sections = [Section("Final regret", grid=grid, charts=[self.plot()])]
         return Page(f"Bandit policies by {self.parameter}", heading, sections, self.spec)

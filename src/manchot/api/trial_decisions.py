@@ -31,7 +31,6 @@ class _OneTable(Presentable):
         return {"version": __version__, **self._found, "spec": self.spec}
 
     def _page(self) -> Page:
-
         sentence, grid = self.overview()
         sections = [
             Section("Figures", grid=grid, charts=[self.plot()]),

@@ -136,7 +136,6 @@ class TrialResult(Presentable):
         return drawn
 
     def _page(self) -> Page:
-
         sections, several = [], len(self._evaluations) > 1
         for name, each in self._evaluations.items():
             sections += design_sections(each.design, f"Design {name}" if several else "The design")

@@ -36,7 +36,7 @@ def read_counts(
     counts = table.counts(trials), table.counts(successes)
     labels = [None if column is None else table.labels(column) for column in (group, arm)]
     if arm and not group:
-        check_one_row_each(table, arm, labels[1] or [], counts[0])
+        check_one_row_each(table, arm, labels[1] or [], counts)
     with in_table(table, trials=trials, successes=successes):
         return Counts(*counts, *labels).read_from(origin_of(file, **columns, decimal=decimal))
 

@@ -43,7 +43,7 @@ def read_results(
         (table.counts if job in _LAYOUTS[0] else table.numbers)(columns[job]) for job in layout
     ]
     if "trials" in layout:
-        check_one_row_each(table, arm, labels, np.asarray(values[0], np.int64))
+        check_one_row_each(table, arm, labels, values[: 1 + ("successes" in layout)])
     with in_table(table, arm=arm, **columns):
         for job, column in zip(layout, values, strict=True):
             if job not in _LAYOUTS[0]:

@@ -7,12 +7,12 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from manchot.files.layout import TOTAL, looks_like_a_total
 from manchot.files.numbers import DecimalMark
 from manchot.files.tables import PandasFrame, Table, read_table
-from manchot.numerics.compilation import Integers
 from manchot.validation import MOST_CHOICES_LISTED, InputError, RowError
 
 Source = str | Path | pl.DataFrame | PandasFrame
@@ -69,9 +69,9 @@ def one_column_each(
     return names, read_table(file, names, decimal=decimal)
 
 
-def check_one_row_each(table: Table, column: str, labels: list[str], trials: Integers) -> None:
+def check_one_row_each(table: Table, column: str, labels: list[str], counts: Sequence[Any]) -> None:
     """Repeats may be days, running totals or separate tests: only the first kind add up."""
-    seen, is_half = set[str](), 2 * trials == trials.sum()
+    seen, is_half = set[str](), np.all([2 * each == each.sum() for each in counts], axis=0)
     for row, label in enumerate(labels):
         if label in seen:
             raise table.error(row, column, f"{label!r} is repeated; give one row per arm")

@@ -1,19 +1,15 @@
 """The page of a trial's report."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from manchot.reports.design_words import design_in_words
 from manchot.reports.layout import Page, Section
 from manchot.trials.design import Design
 
-if TYPE_CHECKING:
-    pass
-
 NOT_VALIDATED = "manchot plans and analyses trials. It is not a validated randomisation system."
 
 
 def design_sections(design: Design, title: str = "The design") -> list[Section]:
-
     return [
         Section(title if place == 0 else "", text)
         for place, text in enumerate(design_in_words(design))
@@ -21,5 +17,4 @@ def design_sections(design: Design, title: str = "The design") -> list[Section]:
 
 
 def trial_page(title: str, subtitle: str, sections: list[Section], spec: dict[str, Any]) -> Page:
-
     return Page(title, subtitle, [*sections, Section(text=NOT_VALIDATED)], spec)
