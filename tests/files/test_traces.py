@@ -50,6 +50,12 @@ def test_rtl_power(file):
     assert read(width=2) == (("1 MHz", "3 MHz"), [[0, 1], [0, 0]])  # half of −18 dB is −21
 
 
+def test_a_first_row_without_its_date_is_no_title(file):
+    clean = manchot.read_rtl_power(file(SWEEPS), threshold=-20)
+    trace = manchot.read_rtl_power(file(SWEEPS.replace("2026-01-01", "####", 1)), threshold=-20)
+    assert trace.free[""].tolist() == clean.free[""].tolist()
+
+
 @pytest.mark.parametrize("separator", [";", "\t"])
 def test_a_sweep_that_a_spreadsheet_saved_reads_the_same(file, separator):
     clean = manchot.read_rtl_power(file(SWEEPS), threshold=-20)

@@ -12,7 +12,8 @@ from manchot.validation import InputError
 
 _LOW, _FIRST_LEVEL = 2, 6
 _PADDING = ",; \t"
-_ROW = re.compile(r'[ "]*\d+[-/.]\d+[-/.]\d+[ "]*([,;\t])')  # a date; what is above is a title
+# A date, or two cells and a frequency, with the separator. What is above such a row is a title.
+_ROW = re.compile(r'(?=[ "]*\d+[-/.]\d+[-/.]\d|(?:[^,;\t]*[,;\t]){2}[ "]*\d{5})[^,;\t]*([,;\t])')
 _LAYOUT = "date, time, Hz low, Hz high, Hz step, samples, dB, dB, …"
 
 
