@@ -1,6 +1,5 @@
 """Advice from results so far."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 import polars as pl
@@ -8,7 +7,7 @@ import polars as pl
 from manchot.api.saving import Presentable
 from manchot.files.numbers import DecimalMark
 from manchot.files.results import read_results
-from manchot.files.sources import Source
+from manchot.files.sources import Source, origin_of
 from manchot.inference.advice import Advice, Question
 from manchot.inference.evidence import Evidence, Successes
 from manchot.reports import advice_tables
@@ -98,6 +97,5 @@ def allocate(
     )
     columns = {"trials": trials, "successes": successes, "reward": reward, "mean": mean, "sd": sd}
     named = {job: column for job, column in columns.items() if column is not None}
-    origin = {"file": str(results)} if isinstance(results, str | Path) else {}
-    origin |= {"arm": arm, **named} | ({"decimal": decimal} if decimal else {})
+    origin = origin_of(results, arm=arm, **named, decimal=decimal)
     return Allocation(read_results(results, arm, named, decimal), question, origin)

@@ -1,6 +1,5 @@
 """What other policies would have earned on a log."""
 
-import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -11,7 +10,7 @@ from manchot.api.saving import Presentable
 from manchot.api.targets import Setup, Target, TargetLike, UnanswerableError, as_target
 from manchot.files.logs import LogLayout, read_log
 from manchot.files.numbers import DecimalMark
-from manchot.files.sources import Source
+from manchot.files.sources import Source, origin_of
 from manchot.inference.logs import Logged
 from manchot.inference.off_policy import Estimate, estimate, no_estimate
 from manchot.live.handles import Experiment
@@ -148,12 +147,13 @@ def evaluate(
     method, chosen = Method(level, folds, seed, floor), _targets(targets, decimal)
     if method.floor and not any(target.learns for target in chosen):
         raise InputError("floor is for a policy that is replayed, and no target is one")
-    origin = {"file": os.fspath(log)} if isinstance(log, str | os.PathLike) else {}
     if isinstance(log, Experiment):
         if not log.status()["settled"]:
             raise InputError(f"no decision of {log.name!r} has settled yet")
         origin = {"experiment": log.name}
         log = pl.concat(frame.drop("id", "time", "unit") for frame in log.log_frames())
+    else:
+        origin = origin_of(log)
     features = [context] if isinstance(context, str) else context
     layout = LogLayout(arm, reward, propensity, uniform_log, among, features, reward_range, decimal)
     columns = [target.column for target in chosen if target.column]

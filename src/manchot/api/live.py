@@ -11,6 +11,10 @@ if TYPE_CHECKING:
     from manchot.policies.contract import Policy
 
 
+def is_service(address: str) -> bool:
+    return address.lower().startswith(("http://", "https://"))
+
+
 def connect(
     address: str | os.PathLike[str],
     *,
@@ -25,7 +29,7 @@ def connect(
     `policies` are classes of your own that a database's experiments may name. A service takes
     `api_key` (or MANCHOT_API_KEY), a `timeout` in seconds for each attempt, and `retries`.
     """
-    if isinstance(address, str) and address.lower().startswith(("http://", "https://")):
+    if isinstance(address, str) and is_service(address):
         from manchot.live.client import HttpStore
 
         if tuple(policies):

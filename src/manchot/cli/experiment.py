@@ -79,6 +79,7 @@ def create(
         rewards=rewards, reward_range=reward_range, sd=sd, default_reward=default_reward
     )
     with command():
+        from manchot.api.live import is_service
         from manchot.live.requests import Creation, checked_name
         from manchot.live.state import State
         from manchot.validation import InputError
@@ -88,7 +89,7 @@ def create(
         checked_name(name)
         creation = Creation(arms=arms, **settings)
         # A refusal must not leave a new, empty store. A service may know policies that we do not.
-        if not store.startswith(("http://", "https://")):
+        if not is_service(store):
             State.create(creation, 0.0, ())
     with _opened(store, create=True) as opened:
         _show(opened.create(name, arms, **settings), as_json)

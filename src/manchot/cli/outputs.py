@@ -1,6 +1,6 @@
 """Where a command's result goes."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -8,6 +8,20 @@ from manchot.cli.running import say
 
 if TYPE_CHECKING:
     from manchot.api.saving import Presentable
+
+Inputs = Collection[str | Path | None]
+
+
+def check_output(path: Path | None, suffixes: Collection[str], inputs: Inputs) -> None:
+    """Before any work: the file can be written, and is not one that is being read."""
+    from manchot.files.writing import check_target
+    from manchot.validation import InputError
+
+    if path:
+        check_target(path, suffixes)
+        read = (each for each in inputs if each and Path(each).exists())
+        if path.exists() and any(map(path.samefile, read)):
+            raise InputError(f"cannot write {path}: it is also being read")
 
 
 class Outputs(NamedTuple):
@@ -18,22 +32,13 @@ class Outputs(NamedTuple):
     table: str | None = None
     chart: str | None = None
 
-    def check(self, inputs: Iterable[str | Path | None]) -> None:
-        """Before any work: each file can be written, and none is one that is being read."""
+    def check(self, inputs: Inputs) -> None:
         from manchot.api.saving import CHART_SUFFIXES
-        from manchot.files.writing import check_target
         from manchot.validation import InputError
 
-        read = [Path(path) for path in inputs if path and Path(path).exists()]
-        for path, suffixes in (
-            (self.report, [".html"]),
-            (self.csv, [".csv"]),
-            (self.plot, CHART_SUFFIXES),
-        ):
-            if path:
-                check_target(path, suffixes)
-                if path.exists() and any(map(path.samefile, read)):
-                    raise InputError(f"cannot write {path}: it is also being read")
+        check_output(self.report, [".html"], inputs)
+        check_output(self.csv, [".csv"], inputs)
+        check_output(self.plot, CHART_SUFFIXES, inputs)
         for choice, name, path, needed in (
             (self.table, "--table", self.csv, "--csv"),
             (self.chart, "--chart", self.plot, "--plot"),

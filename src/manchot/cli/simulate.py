@@ -158,7 +158,8 @@ def _problem(choices: dict[str, Any], details: dict[str, Any], study: Path | Non
     if choices:
         ((name, problem),) = choices.items()
         if stray := [key for key in details if key not in options_of(problem["kind"])]:
-            chosen = f"--{name} {problem['kind'].removeprefix('random-')}".removesuffix(f" {name}")
+            kind = problem["kind"].removeprefix("random-")
+            chosen = f"--random {kind}" if name == "random" else f"--{name}"
             raise InputError(f"{flag(stray[0])} does not go with {chosen}")
         return problem | details
     if study is None:

@@ -22,7 +22,7 @@ from manchot.cli.options import (
     split_numbers,
     switch,
 )
-from manchot.cli.outputs import Outputs
+from manchot.cli.outputs import Outputs, check_output
 from manchot.cli.running import Strict, command, group, say
 
 app = group("Design, calibrate and analyse an adaptive trial.")
@@ -83,15 +83,10 @@ def calibrate(
     """Find the threshold that holds false positives at alpha, and the size for a power."""
     with command():
         from manchot.api.trials import calibrate_trial
-        from manchot.files.writing import check_target
-        from manchot.validation import InputError
 
         outputs = Outputs(as_json, report, csv, plot)
         outputs.check([design])
-        if save:
-            check_target(save, [".toml"])
-            if save.resolve() == design.resolve():
-                raise InputError(f"cannot write {save}: it is also being read")
+        check_output(save, [".toml"], [design])
         options = given(alpha=alpha, null_rates=null_rates and split_numbers(null_rates))
         options |= given(power=power, scenario=scenario, runs=runs, seed=seed, threads=threads)
         result = calibrate_trial(design, progress=True, **options)

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from manchot.files.numbers import DecimalMark
-from manchot.files.sources import Source, arm_of_each_row, distinct, in_table, origin_of
+from manchot.files.sources import Source, arm_of_each_row, distinct, in_table, numbered, origin_of
 from manchot.files.tables import Table, read_table
 from manchot.numerics.compilation import Floats
 from manchot.policies.contexts import MISSING, Columns, column_of
@@ -48,11 +48,7 @@ def read_labelled(
     decimal: DecimalMark | None = None,
 ) -> Labelled:
     """A problem from a file or frame: the context is `columns`, or every column but the label."""
-    if isinstance(columns, str):
-        raise InputError(f"columns should be a list of names; got {columns!r}")
-    named = distinct(
-        label=label, **{f"column {place + 1}": name for place, name in enumerate(columns or ())}
-    )
+    named = distinct(label=label, **numbered("column", () if columns is None else columns))
     table = read_table(file, named, decimal=decimal, others=not columns, coded=label)
     contexts: list[Floats] = []
     for field in table.columns()[1:]:
@@ -64,7 +60,5 @@ def read_labelled(
             )
     labels = arm_of_each_row(table, label)
     with in_table(table):
-        origin = origin_of(file, label=label, decimal=decimal) | (
-            {"columns": list(columns)} if columns else {}
-        )
+        origin = origin_of(file, label=label, decimal=decimal, columns=named[1:] or None)
         return Labelled(np.reshape(contexts, (-1, len(table))).T, labels).read_from(origin)

@@ -1,6 +1,7 @@
 """What the readers of particular tables share."""
 
 import contextlib
+import os
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -51,8 +52,15 @@ def distinct(**columns: str | None) -> list[str]:
     return [column for column in columns.values() if column is not None]
 
 
+def numbered(job: str, columns: Sequence[str]) -> dict[str, str]:
+    """Columns that all have one kind of job, for `distinct`."""
+    if isinstance(columns, str):
+        raise InputError(f"columns should be a list of names; got {columns!r}")
+    return {f"{job} {place + 1}": column for place, column in enumerate(columns)}
+
+
 def origin_of(file: Source, **options: Any) -> dict[str, Any]:
-    named = {"file": str(file)} if isinstance(file, str | Path) else {}
+    named = {"file": os.fspath(file)} if isinstance(file, str | os.PathLike) else {}
     return named | {name: value for name, value in options.items() if value is not None}
 
 
@@ -60,12 +68,9 @@ def one_column_each(
     file: Source, kind: str, columns: Sequence[str], decimal: DecimalMark | None
 ) -> tuple[list[str], Table]:
     """A table with a column per arm or channel. They are never guessed: one may be a row number."""
-    if isinstance(columns, str):
-        raise InputError(f"columns should be a list of names; got {columns!r}")
-    if not columns:
+    if not (names := distinct(**numbered(kind, columns))):
         found = ", ".join(read_table(file, [], others=True).columns()[:MOST_CHOICES_LISTED])
         raise InputError(f"name one column per {kind} with --columns; the table has {found}")
-    names = distinct(**{f"{kind} {place + 1}": column for place, column in enumerate(columns)})
     return names, read_table(file, names, decimal=decimal)
 
 

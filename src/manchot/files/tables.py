@@ -161,9 +161,8 @@ def read_table(
     With `others`, every further column is read too, under its own name. `coded` names one of
     `columns` whose labels repeat, as arms do in a log.
 
-    A file's format is told
-    from its content. `decimal` settles values such as 1,234 where the rest of their column does
-    not. The table has at least one row.
+    A file's format is told from its content. `decimal` settles values such as 1,234 where the rest
+    of their column does not. The table has at least one row.
 
     >>> table = read_table(pl.DataFrame({"Arm": ["007"], "Pulls": ["3,052"]}), ["arm", "pulls"])
     >>> table.labels("arm"), table.counts("pulls")

@@ -26,8 +26,7 @@ def _below(levels: Floats, threshold: float) -> Any:
     if (free := levels < threshold).all() or not free.any():
         raise InputError(
             f"no channel is ever {'above' if free.any() else 'below'} the threshold"
-            f" {threshold:g}; the levels run from"
-            f" {levels.min():.4g} to {levels.max():.4g}"
+            f" {threshold:g}; the levels run from {levels.min():.4g} to {levels.max():.4g}"
         )
     return free
 

@@ -113,6 +113,7 @@ def _learn(address: int, arm: int, reward: float, propensity: float) -> None:
 
 @_kernel
 def _try_pull(address: int) -> int:
+    # A literal False would have `_pull` compiled a second time.
     return _pull(address, bool(0)) if _recall(address).is_open[0] else FAILED
 
 
@@ -151,6 +152,7 @@ def entries() -> Entries:
 
 @functools.cache
 def lockless_entries() -> tuple[Callable[[int], int], Callable[[int, int, float], bool]]:
+    """Apart from the others, so that a store does not compile them."""
     whole = types.int64
     return (
         entry_point(_try_pull, whole(whole)),

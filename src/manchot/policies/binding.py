@@ -53,13 +53,12 @@ class BoundPolicy(NamedTuple):
 
 def prepare(policy: Policy, setting: Setting) -> Policy:
     """The policy as it will play in `setting`, or an error that says why it cannot."""
-    if is_built_in(type(policy)):
-        policy.check_fits(setting)
-        return policy.resolve(setting)
-    check_methods(type(policy))
+    is_own = not is_built_in(type(policy))
+    if is_own:
+        check_methods(type(policy))
     policy.check_fits(setting)
     resolved = policy.resolve(setting)
-    if not hasattr(resolved.fresh_arm(outset(setting)), "_fields"):
+    if is_own and not hasattr(resolved.fresh_arm(outset(setting)), "_fields"):
         raise InputError("should return a NamedTuple of floats from fresh_arm")
     return resolved
 

@@ -7,12 +7,12 @@ import numpy as np
 import polars as pl
 
 from manchot.numerics.compilation import Integers
-from manchot.radio.slots import COLLISIONS, FAIRNESS, FIGURES, INTERFERENCE, SWITCHES
+from manchot.radio.slots import COLLISIONS, FAIRNESS, INTERFERENCE, SWITCHES
 from manchot.radio.study import RadioStudy
 from manchot.radio.tasks import Summary
 from manchot.simulation.findings import Findings, estimate
 from manchot.simulation.ledger import REWARD
-from manchot.simulation.moments import Average, Moments
+from manchot.simulation.moments import Average
 from manchot.simulation.outcome import Outcome
 from manchot.simulation.tasks import curve_rounds
 
@@ -35,24 +35,13 @@ class RadioFindings(Findings):
         self._seats: dict[str, Integers] = {}
         cases = study.problem.cases()
         self._horizons = np.array([[study.horizon_of(case)] for case in cases])
-        so_far: list[Moments] = []
         for label, case, first, finals, curves, shares, throughputs, seats in summaries:
             if seats is not None:
                 self._seats[label] = seats
                 self._throughputs[label] = Average(throughputs.mean.shape)
-                self._outcomes[label] = Outcome(
-                    np.empty((FIGURES, len(cases), study.runs)),
-                    Average(curves.mean.shape),
-                    Average(shares.mean.shape),
-                )
-            outcome, end = self._outcomes[label], first + finals.shape[1]
-            outcome.finals[:, case, first:end] = finals
-            moments = [curves, shares, throughputs]
-            so_far = list(map(Moments.merge, so_far, moments)) if first else moments
-            if end == study.runs:
-                averages = outcome.curves, outcome.shares, self._throughputs[label]
-                for average, whole_case in zip(averages, so_far, strict=True):
-                    average.add(whole_case)
+                self._outcomes[label] = Outcome.empty(study, len(finals), curves)
+            ends_case = self._outcomes[label].add(case, first, finals, curves, shares)
+            self._throughputs[label].add(throughputs, ends_case)
 
     def summary(self) -> pl.DataFrame:
         """One row per rule. Throughput is per slot; the counts are per run, over all users."""

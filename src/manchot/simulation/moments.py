@@ -42,12 +42,17 @@ class Average:
 
     def __init__(self, shape: tuple[int, ...]) -> None:
         self._total, self._variance, self._cases = np.zeros(shape), np.zeros(shape), 0
+        self._unfinished: Moments | None = None
 
-    def add(self, case: Moments) -> None:
-        columns = case.mean.shape[-1]
-        self._total[..., :columns] += case.mean
-        self._variance[..., :columns] += case.variance_of_mean()
-        self._cases += 1
+    def add(self, runs: Moments, ends_case: bool) -> None:
+        """A case's runs may come in several pieces, in order."""
+        case = self._unfinished.merge(runs) if self._unfinished else runs
+        self._unfinished = None if ends_case else case
+        if ends_case:
+            columns = case.mean.shape[-1]
+            self._total[..., :columns] += case.mean
+            self._variance[..., :columns] += case.variance_of_mean()
+            self._cases += 1
 
     @property
     def mean(self) -> Floats:

@@ -2,12 +2,12 @@
 
 import contextlib
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from manchot.numerics.compilation import Floats
-from manchot.simulation.moments import Average
+from manchot.simulation.moments import Average, Moments
 from manchot.simulation.study import Study
 from manchot.simulation.tasks import cut
 from manchot.simulation.threads import Runner, Threads, run_here
@@ -19,6 +19,21 @@ class Outcome(NamedTuple):
     finals: Floats  # [figure, case, run]
     curves: Average  # [figure, point]
     shares: Average  # [arm]
+
+    @classmethod
+    def empty(cls, study: Study, figures: int, curves: Moments) -> Self:
+        cases = study.problem.cases()
+        finals = np.empty((figures, len(cases), study.runs))
+        return cls(finals, Average(curves.mean.shape), Average((max(case.arms for case in cases),)))
+
+    def add(self, case: int, first: int, finals: Floats, curves: Moments, shares: Moments) -> bool:
+        """Fold in consecutive runs of a case. True if they were its last."""
+        end = first + finals.shape[1]
+        self.finals[:, case, first:end] = finals
+        ends_case = bool(end == self.finals.shape[2])
+        self.curves.add(curves, ends_case)
+        self.shares.add(shares, ends_case)
+        return ends_case
 
 
 def total_pulls(study: Study) -> int:
@@ -37,21 +52,8 @@ def play(study: Study, run: Runner, report: Callable[[int], None]) -> dict[str, 
     with contextlib.closing(
         run_here(tasks) if brief and isinstance(run, Threads) else run(tasks, report)
     ) as summaries:
-        for summary in summaries:
-            plan = summary.plan
-            if summary.label not in outcomes:
-                outcomes[summary.label] = Outcome(
-                    np.empty((len(summary.finals), len(cases), study.runs)),
-                    Average(summary.curves.mean.shape),
-                    Average((max(case.arms for case in cases),)),
-                )
-            outcome, end = outcomes[summary.label], plan.first_run + plan.runs
-            outcome.finals[:, plan.case, plan.first_run : end] = summary.finals
-            if plan.first_run == 0:
-                curves, shares = summary.curves, summary.shares
-            else:
-                curves, shares = curves.merge(summary.curves), shares.merge(summary.shares)
-            if end == study.runs:
-                outcome.curves.add(curves)
-                outcome.shares.add(shares)
+        for label, plan, finals, curves, shares in summaries:
+            if label not in outcomes:
+                outcomes[label] = Outcome.empty(study, len(finals), curves)
+            outcomes[label].add(plan.case, plan.first_run, finals, curves, shares)
     return outcomes
