@@ -89,6 +89,9 @@ def prepare(policy: Policy, setting: Setting) -> Policy:
 
 
 def _as_seen(policy: Policy, setting: Setting) -> Setting:
+    kind = type(policy)
+    if kind.score_leaders is Policy.score_leaders or not is_built_in(kind):
+        setting = setting._replace(leaders_only=False)
     if policy.reads_codes:
         return setting
     return setting._replace(context=ContextShape(setting.columns + setting.context.codes))
@@ -108,7 +111,8 @@ def bind(policy: Policy, setting: Setting) -> BoundPolicy:
     layout: Any = tuple(
         (name, value if isinstance(value, bool) else type(value)) for name, value in numbers.items()
     )
-    constants, debug = (setting.family, setting.delayed, setting.single_run), debugging()
+    constants = setting.family, setting.delayed, setting.single_run, setting.leaders_only
+    debug = debugging()
     kernels = _compile(kind, layout, *constants, debug, outside_values(kind))
     score, update, name_best, chances, count, credit = kernels
     start = initial_moment(setting)
@@ -171,6 +175,7 @@ def _compile(
     family: Family,
     delayed: bool,
     single_run: bool,
+    leaders_only: bool,
     debug: bool,
     outside: Hashable,
 ) -> tuple[int, ...]:
@@ -190,6 +195,10 @@ def _compile(
         now = _now(t, pending, block.arms, block.options[_HORIZON], family, delayed)
         own = seeded(now, block, _SCORING)
         return load_self(block.options).score(view(block), own)
+
+    def score_leaders(block: Block, t: int, pending: int) -> Any:
+        now = _now(t, pending, block.arms, block.options[_HORIZON], family, delayed)
+        return load_self(block.options).score_leaders(block, now)
 
     def update(block: Block, t: int) -> None:
         now = _now(t, 0, block.arms, block.options[_HORIZON], family, delayed)
@@ -232,7 +241,7 @@ def _compile(
     counts_pulls = kind.learns_at_once and (delayed or single_run)
     try:
         return (
-            address(score, SCORE),
+            address(score_leaders if leaders_only else score, SCORE),
             address(update, UPDATE),
             if_defined(name_best, not single_run),
             if_defined(chances, single_run),

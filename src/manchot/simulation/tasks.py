@@ -85,7 +85,11 @@ class SimulationSummary(NamedTuple):
 
 def _in_pulls(study: Study) -> list[Setting]:
     """A policy counts time in pulls, of which a round may have several."""
-    return [each._replace(horizon=each.horizon * study.plays) for each in study.settings()]
+    leaders_only = study.plays == 1 and not study.delayed
+    return [
+        each._replace(horizon=each.horizon * study.plays, leaders_only=leaders_only)
+        for each in study.settings()
+    ]
 
 
 def check_fits(study: Study) -> Setting:

@@ -43,6 +43,8 @@ class Setting(NamedTuple):
     single_run: bool = False  # played from a `SingleRun`, which needs explicit probabilities
     context: ContextShape = ContextShape()
     default_reward: float | None = None  # of a pull that is never reported, in the rewards' units
+    # Only each lane's highest score is used, and each pull is learnt before the next is chosen.
+    leaders_only: bool = False
 
     @property
     def columns(self) -> int:
@@ -169,6 +171,13 @@ class Policy(Spec):
         NaN if a score could not be computed.
         """
         raise NotImplementedError
+
+    def score_leaders(self, block: Block, now: Now) -> float:
+        """`score`, for a setting that is `leaders_only`. The same arms must have the highest score.
+
+        Any other arm may get any lower score. Users' subclasses do not inherit such a shortcut.
+        """
+        return self.score(block, now)
 
     def update(self, block: Block, now: Now) -> None:
         """Learn that the cells `block.pulled`, chosen at `now.t`, paid `block.reward`."""
