@@ -3,7 +3,7 @@
 import json
 import math
 
-from manchot._jit.calls import address_of
+from manchot._jit.calls import compiled_for
 from manchot._jit.signatures import signature
 from manchot.engine import binding
 from manchot.engine.choice import choose
@@ -31,9 +31,8 @@ class Scalar(IndexPolicy):
 
 
 def code_of(kernel, kinds):
-    address_of(kernel, kinds)
-    name = kernel.overloads[kinds.args].fndesc.llvm_func_name
-    return str(kernel.overloads[kinds.args].library.get_function(name))
+    compiled = compiled_for(kernel, kinds)
+    return str(compiled.library.get_function(compiled.fndesc.llvm_func_name))
 
 
 def scoring_code(policy):

@@ -52,8 +52,9 @@ class KernelCache(caching.FunctionCache):  # type: ignore[misc]
     replaced, so any process may delete any file at any time.
     """
 
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self._py_func = function
+    def __init__(self, function: Callable[..., Any], wrapped: bool = True) -> None:
+        """A kernel that is not `wrapped` cannot be called from Python."""
+        self._py_func, self._wrapped = function, wrapped
         root = os.environ.get("MANCHOT_CACHE_DIR") or platformdirs.user_cache_dir("manchot")
         versions = sys.version, numba.__version__, llvmlite.__version__
         self._cache_path = str(Path(root, _short_digest(versions, source_digest(*_CORE))))
@@ -61,13 +62,12 @@ class KernelCache(caching.FunctionCache):  # type: ignore[misc]
     def _file(self, signature: Any, codegen: Any) -> Path:
         folder = self._py_func.__module__.partition(".")[2].partition(".")[0]
         job = "" if folder in _CORE else source_digest(folder, *_SHARED_BY_JOBS)
-        target = _short_digest(signature, codegen.magic_tuple(), job)
+        target = _short_digest(signature, codegen.magic_tuple(), job, self._wrapped)
         name = f"{self._py_func.__module__}.{self._py_func.__name__}-{target}.kernel"
         return Path(self._cache_path, name)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         # Numba would refresh the whole context here, which takes a quarter of a short run.
-        rtsys.initialize(context)
         file = self._file(signature, context.codegen())
         try:
             stored = file.read_bytes()
@@ -78,6 +78,8 @@ class KernelCache(caching.FunctionCache):  # type: ignore[misc]
             return None
         with contextlib.suppress(OSError):
             os.utime(file.parent)  # the folder's time is its last use
+        if b"NRT_" in code:  # it calls Numba's runtime, which has to be compiled first
+            rtsys.initialize(context)
         return compiler.CompileResult._rebuild(context, *pickle.loads(code))
 
     def save_overload(self, signature: Any, compiled: Any) -> None:

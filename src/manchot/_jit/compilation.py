@@ -118,7 +118,7 @@ def kernel(function: Function, *, cache: bool = True, nogil: bool = True) -> Fun
     No two arrays that it is given may overlap: that promise is what lets its loops vectorise.
     """
     options = {"nogil": nogil, "_nrt": False, "pipeline_class": KernelPipeline, **_ARITHMETIC}
-    compiled = numba.njit(**options)(function)
+    compiled = numba.njit(no_cfunc_wrapper=True, **options)(function)
     if cache:
         compiled._cache = KernelCache(function)
     return cast(Function, compiled)

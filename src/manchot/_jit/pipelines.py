@@ -1,84 +1,160 @@
-"""Two changes to how Numba hands code to LLVM, both for the sake of vectorisation."""
+"""The steps that compile a kernel or a helper: Numba's, less those that our code does not need."""
 
-import re
-from typing import Any
+import contextlib
+import gc
+import inspect
+from collections.abc import Iterator
+from typing import Any, ClassVar
 
 from llvmlite import binding as llvm
-from llvmlite import ir
-from numba.core import codegen, compiler
+from numba import _dynfunc
+from numba.core import compiler, compiler_machinery, funcdesc, imputils, lowering
+from numba.core import typed_passes as typed
+from numba.core import untyped_passes as untyped
+
+from manchot._jit.libraries import HelperLibrary, KernelLibrary
+from manchot._jit.lowering import InlineLower, LeanLower
+
+# For `with`, closures, whole-array arithmetic, reference counts and Numba's reports.
+_UNNEEDED = {
+    untyped.WithLifting,
+    untyped.InlineClosureLikes,
+    untyped.MakeFunctionToJitFunction,
+    untyped.InlineInlinables,
+    typed.NopythonRewrites,
+    typed.NoPythonSupportedFeatureValidation,
+    typed.IRLegalization,
+    typed.AnnotateTypes,
+    typed.DumpParforDiagnostics,
+}
+_plain_passes: dict[type, Any] = {}
 
 
-class KernelPipeline(compiler.Compiler):  # type: ignore[misc]
+def _is_plain(function: Any) -> bool:
+    """Whether it can do without those. Users' code gets every step and every check."""
+    return (
+        str(function.__module__).startswith("manchot.")
+        and not inspect.isgeneratorfunction(function)
+        and not any(map(inspect.iscode, function.__code__.co_consts))
+    )
+
+
+class _UncheckedPasses(compiler_machinery.PassManager):  # type: ignore[misc]
+    """After each step, Numba's would analyse the whole function again."""
+
+    def _runPass(self, _index: int, step: Any, state: Any) -> None:
+        step.analysis = self._analysis
+        step.run_pass(state)
+
+
+@compiler_machinery.register_pass(mutates_CFG=True, analysis_only=False)
+class _LowerKernel(typed.NativeLowering):  # type: ignore[misc]
+    _name = "manchot_lower_kernel"
+
+    @staticmethod
+    def lowering_class(context: Any, library: Any, description: Any, code: Any, **rest: Any) -> Any:
+        kind = LeanLower if _is_plain(code.func_id.func) else lowering.Lower
+        return kind(context, library, description, code, **rest)
+
+
+@compiler_machinery.register_pass(mutates_CFG=True, analysis_only=False)
+class _LowerHelper(compiler_machinery.LoweringPass):  # type: ignore[misc]
+    """Makes neither machine code nor a wrapper for Python."""
+
+    _name = "manchot_lower_helper"
+
+    def __init__(self) -> None:
+        super().__init__()
+
+    def run_pass(self, state: Any) -> bool:
+        context, library, inline = state.targetctx, state.library, state.flags.forceinline
+        description = funcdesc.PythonFunctionDescriptor.from_specialized_function(
+            *(state.func_ir, state.typemap, state.return_type, state.calltypes),
+            mangler=context.mangler,
+            inline=inline,
+            noalias=False,
+            abi_tags=[state.flags.get_mangle_string()],
+        )
+        lean = InlineLower if inline else LeanLower
+        kind = lean if _is_plain(state.func_id.func) else lowering.Lower
+        with context.push_code_library(library):
+            lower = kind(context, library, description, state.func_ir, metadata=state.metadata)
+            lower.lower()
+        if lower.pyapi is not None or lower.env.consts or kind is lowering.Lower:
+            _publish_environment(library, description.env_name, lower.env)
+        # Numba knows compiled code by its entry point for Python. This one is never called.
+        key = _dynfunc.make_function(description.lookup_module(), "helper", "", 0, lower.env, ())
+        usual = imputils.user_function(description, [library])
+        call = lower.implementation() if isinstance(lower, InlineLower) else usual
+        context._defns[key].append(call, description.argtypes)
+        state.cr = compiler._LowerResult(description, lower.call_helper, key, lower.env)
+        return True
+
+
+def _publish_environment(library: Any, name: str, environment: Any) -> None:
+    """Where `print` finds its constants. Numba looks for it among the machine code."""
+    slot = library.modules[-1].get_global_variable(name)
+    library.codegen._add_module(llvm.parse_assembly(f"{library.create_ir_module(name)}\n{slot}"))
+    library.codegen._engine.finalize_object()
+    library.codegen.set_env(name, environment)
+
+
+def _passes(state: Any, lower: type) -> list[Any]:
+    is_plain = _is_plain(state.func_id.func)
+    if is_plain and lower in _plain_passes:
+        return [_plain_passes[lower]]
+    manager = (_UncheckedPasses if is_plain else compiler_machinery.PassManager)("nopython")
+    for step, purpose in compiler.DefaultPassBuilder.define_nopython_pipeline(state).passes:
+        if not (is_plain and step in _UNNEEDED):
+            manager.add_pass(lower if step is typed.NativeLowering else step, purpose)
+    manager.finalize()
+    if is_plain:
+        _plain_passes[lower] = manager
+    return [manager]
+
+
+@contextlib.contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Compiling makes millions of objects, which Python would search for cycles over and over."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+class KernelPipeline(compiler.CompilerBase):  # type: ignore[misc]
     """Promises LLVM that the arrays given to a function do not overlap."""
 
-    def define_pipelines(self) -> Any:
-        self.state.flags.noalias = True
-        return super().define_pipelines()
+    def __init__(self, *arguments: Any) -> None:
+        with _collector_paused():  # the first one imports most of Numba
+            super().__init__(*arguments)
 
-
-class HelperPipeline(compiler.Compiler):  # type: ignore[misc]
-    """Leaves a helper unoptimised until it is merged into a kernel.
-
-    Optimised alone, without the kernel's constants and promises, its loops would be unrolled into
-    a shape that vectorises badly. Skipping that also halves the time to compile.
-    """
+    def compile_extra(self, function: Any) -> Any:
+        with _collector_paused():
+            return super().compile_extra(function)
 
     def define_pipelines(self) -> Any:
-        function = self.state.func_id.func
-        self.state.library = _HelperLibrary(self.state.targetctx.codegen(), function.__qualname__)
-        self.state.library.loop_hints = getattr(function, "loop_hints", {})
-        return super().define_pipelines()
+        state = self.state
+        state.flags.noalias = True
+        state.library = KernelLibrary(state.targetctx.codegen(), state.func_id.func_qualname)
+        state.library.enable_object_caching()
+        return _passes(state, _LowerKernel)
 
 
-class _HelperLibrary(codegen.JITCodeLibrary):  # type: ignore[misc]
-    loop_hints: dict[str, int]
+class HelperPipeline(compiler.CompilerBase):  # type: ignore[misc]
+    """Compiles a helper once for its types. Numba would do so for each kind of caller."""
 
-    def add_ir_module(self, module: Any) -> None:
-        if self.loop_hints:
-            _hint_loops(module, self.loop_hints)
-        super().add_ir_module(module)
+    _compiled: ClassVar[dict[Any, Any]] = {}
 
-    def _optimize_functions(self, module: Any) -> None:
-        module.data_layout = self._codegen._data_layout
+    def compile_extra(self, function: Any) -> Any:
+        key = function, self.state.args, self.state.flags.get_mangle_string()
+        if key not in self._compiled:
+            self._compiled[key] = super().compile_extra(function)
+        return self._compiled[key]._replace(metadata={})  # Numba writes its timings there, once
 
-    def _optimize_final_module(self) -> None:
-        pass
-
-    def _finalize_final_module(self) -> None:
-        # Numba looks up a function's environment among the machine code, so that alone is emitted.
-        slots = [
-            str(slot) for slot in self._final_module.global_variables if "NumbaEnv" in slot.name
-        ]
-        empty = str(self._codegen._create_empty_module(self.name))
-        self._codegen._add_module(llvm.parse_assembly("\n".join([empty, *slots])))
-        self._codegen._engine.finalize_object()
-        self._finalized = True
-
-
-def _hint_loops(module: Any, hints: dict[str, int]) -> None:
-    """Mark each jump back to a loop's head. Numba names a block after its bytecode offset."""
-    nodes = [
-        module.add_metadata([f"llvm.loop.{name}", ir.Constant(ir.IntType(32), value)])
-        for name, value in hints.items()
-    ]
-    for block in (block for function in module.functions for block in function.blocks):
-        jump = block.terminator
-        if isinstance(jump, ir.Branch) and 0 < _offset(jump.operands[0]) < _offset(block):
-            loop = ir.MDValue(module, [], name=str(len(module.metadata)))
-            loop.operands = (_SelfReference(loop.get_reference()), *nodes)
-            jump.set_metadata("llvm.loop", loop)
-
-
-def _offset(block: Any) -> int:
-    named = re.match(r"B(\d+)", block.name)
-    return int(named[1]) if named else 0
-
-
-class _SelfReference(ir.MetaDataString):  # type: ignore[misc]
-    """LLVM wants a loop's node to list itself first, which llvmlite cannot build."""
-
-    def __init__(self, reference: str) -> None:
-        self.type, self.string = ir.MetaDataType(), reference
-
-    def get_reference(self) -> str:
-        return self.string
+    def define_pipelines(self) -> Any:
+        self.state.library = HelperLibrary(self.state.targetctx.codegen(), self.state.func_id.func)
+        return _passes(self.state, _LowerHelper)
