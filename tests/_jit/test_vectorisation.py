@@ -43,8 +43,9 @@ def widest_loop(code, *operations):
         ("ucb1", ["fadd", "store"], 32),
         ("thompson", ["mul", "fdiv", "store"], 32),  # its loop of second tries has a width of 8
         ("own", ["fdiv", "store"], 4),
-        ("choose", ["fcmp", "fadd"], 32),  # finding the leaders
-        ("choose", ["mul", "fcmp", "store"], 4),  # exploring
+        ("choose", ["fcmp", "fsub"], 16),  # finding the leaders
+        ("choose", ["mul", "icmp", "store"], 8),  # exploring
+        ("fused", ["mul", "fdiv", "store"], 8),  # paying and learning
         ("pay", ["mul", "fcmp", "store"], 4),
     ],
 )

@@ -101,3 +101,10 @@ def test_gamma_quantiles_are_limits_of_beta_ones(shape, tail):
     if shape < 1e6:  # beyond, SciPy's lower tail is the less accurate one
         lower = shape * np.exp(-tilt(LIMIT * shape, shape, tail, True))
         assert lower == pytest.approx(stats.gamma.ppf(tail, shape), rel=1e-9)
+
+
+def test_a_mean_without_a_second_division_has_every_bit_of_the_quotient():
+    rng = np.random.default_rng(1)
+    counts = np.floor(10 ** rng.uniform(0, 12, 40_000))
+    totals = np.r_[np.floor(counts[:20_000] * rng.random(20_000)), rng.normal(0, 1e6, 20_000)]
+    np.testing.assert_array_equal(compiled(elementary.per_count)(totals, counts), totals / counts)

@@ -12,6 +12,7 @@ from manchot.policies import Family, IndexPolicy
 from manchot.policies.base.policy import Setting
 from manchot.problems import Bernoulli
 from manchot.problems.contract import PAY
+from manchot.simulation import fused
 
 
 class Hopeful(IndexPolicy):
@@ -44,9 +45,16 @@ def scoring_code(policy):
     return codes[0]
 
 
+def fused_code(policy):
+    steps = binding.bind(as_policy(policy), Setting(Family.BERNOULLI, 10, 1000), True).steps
+    fused.address_of = code_of
+    return fused.fused_loop(steps, Bernoulli([0.5, 0.5]).pay_kernel(), False)
+
+
 if __name__ == "__main__":
     policies = {"ucb1": "ucb1", "thompson": "thompson", "own": Hopeful(), "scalar": Scalar()}
     codes = {name: scoring_code(policy) for name, policy in policies.items()}
     codes["choose"] = code_of(choose, signature(binding.BLOCK, int, float, bool))
     codes["pay"] = code_of(Bernoulli([0.5, 0.5]).pay_kernel(), PAY)
+    codes["fused"] = fused_code("ucb1")
     print(json.dumps(codes))

@@ -70,6 +70,28 @@ def estrin(_: Any, x: Any, coefficients: Any) -> Any:
 
 
 @instruction
+def select(_: Any, condition: Any, if_true: Any, if_false: Any) -> Any:
+    def emit(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        return builder.select(*arguments)
+
+    return if_true(types.boolean, if_true, if_true), emit
+
+
+@instruction
+def divide_again(_: Any, top: Any, bottom: Any, reciprocal: Any) -> Any:
+    def emit(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        top, bottom, reciprocal = arguments
+        fused = builder.module.declare_intrinsic(
+            "llvm.fma", [top.type], ir.FunctionType(top.type, [top.type] * 3)
+        )
+        rough = builder.fmul(top, reciprocal)
+        remainder = builder.call(fused, [builder.fneg(rough), bottom, top])
+        return builder.call(fused, [remainder, reciprocal, rough])
+
+    return types.float64(types.float64, types.float64, types.float64), emit
+
+
+@instruction
 def nan_mask(_: Any, values: Any, start: Any) -> Any:
     def emit(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
         first = element_pointer(context, builder, values, *arguments)

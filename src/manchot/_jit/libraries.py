@@ -48,6 +48,15 @@ class HelperLibrary:
 
 
 class KernelLibrary(codegen.JITCodeLibrary):  # type: ignore[misc]
+    def add_ir_module(self, module: Any) -> None:
+        """Single loads beat x86's gathers on AMD, and on Intel since its fix for Downfall."""
+        if module.triple.startswith("x86_64"):
+            features = f"{self._codegen._tm_features},+prefer-no-gather,+prefer-no-scatter"
+            for function in module.functions:
+                if not function.is_declaration:  # llvmlite's own `add` knows no such attribute
+                    set.add(function.attributes, f'"target-features"="{features.lstrip(",")}"')
+        super().add_ir_module(module)
+
     def finalize(self) -> None:
         self._reload_init |= _link(self._final_module, self._linking_libraries)
         self._linking_libraries: list[Any] = []

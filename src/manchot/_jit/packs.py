@@ -87,6 +87,21 @@ def any_at_least(_: Any, left: Any, right: Any) -> Any:
 
 
 @instruction
+def largest(_: Any, pack: Any) -> Any:
+    """The largest value in a pack without NaN."""
+
+    def emit(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        values, width = arguments[0], pack.width
+        while (width := width // 2) > 0:
+            places = [place ^ width for place in range(pack.width)]
+            swap = ir.Constant(ir.VectorType(ir.IntType(32), pack.width), places)
+            values = _larger(builder, builder.shuffle_vector(values, values, swap), values)
+        return builder.extract_element(values, ir.IntType(32)(0))
+
+    return types.float64(pack), emit
+
+
+@instruction
 def floor(_: Any, pack: Any) -> Any:
     """For values from 0 to 2³¹."""
 
@@ -118,7 +133,9 @@ def add_if_at_least(_: Any, total: Any, amount: Any, left: Any, right: Any) -> A
 
     def emit(_context: Any, builder: Any, _signature: Any, packs: Any) -> Any:
         reached = builder.fcmp_ordered(">=", *packs[2:])
-        return builder.select(reached, builder.fadd(*packs[:2]), packs[0])
+        # In this form, it is one masked step on AVX-512, and needs no blend on AVX2.
+        nothing = ir.Constant(packs[0].type, None)
+        return builder.fsub(packs[0], builder.select(reached, builder.fneg(packs[1]), nothing))
 
     return total(total, amount, left, right), emit
 

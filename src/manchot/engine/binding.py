@@ -59,6 +59,17 @@ _with_bounds = bounds_checker(Block, "sizes", _OUT_OF_BOUNDS, {"state": "scores"
 Layout = tuple[tuple[str, type | bool], ...]
 
 
+class Steps(NamedTuple):
+    """An armwise policy's methods as helpers, for a loop that is compiled with them inside."""
+
+    score: Callable[[Block, int, int], float]
+    exploration: Callable[[Block, int], float]
+    learn_lane: Callable[[Block, int, int, float], float]  # a steady policy gives the new score
+    store_lane: Callable[[Block, int, int], None]
+    steady: bool
+    variant: str  # differs whenever their code does
+
+
 class BoundPolicy(NamedTuple):
     """A policy ready to play in one setting."""
 
@@ -73,6 +84,7 @@ class BoundPolicy(NamedTuple):
     block_spec: BlockSpec
     count_pull: int = 0  # for `call_score`, if it learns at once
     credit: int = 0  # for `call_update`, with the pulls since in place of the round
+    steps: "Steps | None" = None  # in place of `score` and `update`, if it was bound `inlined`
 
 
 def prepare(policy: Policy, setting: Setting) -> Policy:
@@ -103,7 +115,7 @@ def _needs_one_lane(kind: type[Policy], block_spec: BlockSpec) -> bool:
     return block_spec.context.width > 0 or (spans_arms(kind) and (strays or draws(kind)))
 
 
-def bind(policy: Policy, setting: Setting) -> BoundPolicy:
+def bind(policy: Policy, setting: Setting, inlined: bool = False) -> BoundPolicy:
     policy, setting = prepare(policy, setting), _as_seen(policy, setting)
     fields = {"setting_horizon": float(setting.horizon), **vars(policy)}
     numbers = {name: value for name, value in fields.items() if isinstance(value, int | float)}
@@ -113,8 +125,8 @@ def bind(policy: Policy, setting: Setting) -> BoundPolicy:
     )
     constants = setting.family, setting.delayed, setting.single_run, setting.leaders_only
     debug = debugging()
-    kernels = _compile(kind, layout, *constants, debug, outside_values(kind))
-    score, update, name_best, chances, count, credit = kernels
+    kernels = _compile(kind, layout, *constants, inlined, debug, outside_values(kind))
+    score, update, name_best, chances, count, credit, steps = kernels
     start = initial_moment(setting)
     block_spec = BlockSpec(
         np.array(list(numbers.values()), float),
@@ -137,6 +149,7 @@ def bind(policy: Policy, setting: Setting) -> BoundPolicy:
         block_spec,
         count,
         credit,
+        steps,
     )
 
 
@@ -176,9 +189,10 @@ def _compile(
     delayed: bool,
     single_run: bool,
     leaders_only: bool,
+    inlined: bool,
     debug: bool,
     outside: Hashable,
-) -> tuple[int, ...]:
+) -> tuple[int, int, int, int, int, int, Steps | None]:
     """`family` and `delayed` are constants here, so the branches for other settings vanish."""
     # A user's code may change in ways that no key would see, so it is never stored.
     built_in = is_built_in(kind)
@@ -225,6 +239,19 @@ def _compile(
         now = _now(0, 0, block.arms, block.options[_HORIZON], family, delayed)
         load_self(block.options).credit(view(block), since, now)
 
+    def exploration(block: Block, t: int) -> Any:
+        now = _now(t, 0, block.arms, block.options[_HORIZON], family, delayed)
+        return load_self(block.options).exploration(now)
+
+    def learn_lane(block: Block, t: int, lane: int, reward: float) -> Any:
+        now = _now(t, 0, block.arms, block.options[_HORIZON], family, delayed)
+        arm = load_self(block.options).learn_lane(block, lane, reward, now)
+        return load_self(block.options).index(arm, now) if steady else 0.0
+
+    def store_lane(block: Block, t: int, lane: int) -> None:
+        now = _now(t, 0, block.arms, block.options[_HORIZON], family, delayed)
+        load_self(block.options).store_lane(block, lane, now)
+
     def if_defined(function: Callable[..., Any], wanted: bool) -> int:
         inherited = getattr(kind, function.__name__) is getattr(Policy, function.__name__)
         return address(function, SCORE) if wanted and not inherited else 0
@@ -233,20 +260,26 @@ def _compile(
         if debug:
             sizes = functools.partial(_sizes, options=len(layout), workspace=function is chances)
             return callback(python.function(function), kinds, sizes)
-        variant = f"{_type_name(kind, layout)}_{family.name}_{delayed:d}"
         function.__name__ = function.__qualname__ = f"{function.__name__}_{variant}"
         with short_reports():
             return address_of(kernel(function, cache=built_in), kinds)
 
+    variant = f"{_type_name(kind, layout)}_{family.name}_{delayed:d}"
+    scoring = score_leaders if leaders_only else score
+    steady, steps = inlined and kind.steady, None
+    if inlined:
+        helpers: Any = map(inline, (scoring, exploration, learn_lane, store_lane))
+        steps = Steps._make((*helpers, steady, variant))
     counts_pulls = kind.learns_at_once and (delayed or single_run)
     try:
         return (
-            address(score_leaders if leaders_only else score, SCORE),
-            address(update, UPDATE),
+            0 if inlined else address(scoring, SCORE),
+            0 if inlined else address(update, UPDATE),
             if_defined(name_best, not single_run),
             if_defined(chances, single_run),
             address(count, SCORE) if counts_pulls else 0,
             address(credit, UPDATE) if counts_pulls else 0,
+            steps,
         )
     except CompileError as error:
         if built_in:

@@ -22,6 +22,12 @@ def reinterpret(value: Any) -> Any:
     return number.view(f"{'i' if number.dtype.kind == 'f' else 'f'}{number.itemsize}")[()]
 
 
+@implemented_by(intrinsics.select)
+def select(condition: bool, if_true: Any, if_false: Any) -> Any:
+    """A choice with no branch, which LLVM could turn into a masked store: slow on AVX2."""
+    return if_true if condition else if_false
+
+
 @implemented_by(intrinsics.nan_mask)
 def nan_mask(values: Floats, start: int) -> int:
     """Bit k says whether values[start + k] is NaN. It reads MASK_WIDTH values, unchecked."""

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from manchot._jit.compilation import compiled_as, inline
-from manchot._jit.intrinsics import estrin
+from manchot._jit.intrinsics import divide_again, estrin
 from manchot.numerics.bits import reinterpret
 
 _SMALLEST = sys.float_info.min
@@ -34,6 +34,15 @@ _ROUNDER_BITS = int(np.float64(_ROUNDER).view(np.int64))
 def polynomial(x: Any, coefficients: tuple[float, ...]) -> Any:
     """Σ coefficients[k]·xᵏ, in the precision of x."""
     return functools.reduce(lambda total, each: total * x + each, reversed(coefficients))
+
+
+@compiled_as(lambda top, count: divide_again(top, count, 1 / count))
+def per_count(top: float, count: float) -> float:
+    """top/count to the last bit, for code that works out 1/count anyway, with no more division.
+
+    Markstein's correction makes the product exact, for a finite top and a whole count below 2⁵².
+    """
+    return top / count
 
 
 @inline

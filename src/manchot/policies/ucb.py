@@ -19,6 +19,7 @@ class UCB1(MeanPolicy):
     name = "ucb1"
     families, needs = SUB_GAUSSIAN, NEEDS_SCALE
     c: float = Field(math.sqrt(2), ge=0, description="the size of the bonus")
+    score_leaders = MeanPolicy.score_plainly
 
     def index(self, arm: Mean, now: Now) -> float:
         return arm.mean + self.c * math.sqrt(now.log_t) * arm.width
@@ -29,6 +30,7 @@ class UCB1Tuned(IndexPolicy):
 
     name = "ucb1-tuned"
     families, needs = UNIT_FAMILIES, NEEDS_RANGE
+    score_leaders = IndexPolicy.score_plainly
 
     def index(self, arm: Arm, now: Now) -> float:
         radius = math.sqrt(now.log_t) * arm.width

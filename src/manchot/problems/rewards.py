@@ -16,6 +16,9 @@ from manchot.numerics.families import Family
 from manchot.numerics.streams import Effort, Noise, noise_at, uniform
 from manchot.problems.contract import Pay, World
 
+Draw = Callable[[World, int, float, Noise], float]
+DRAWS: dict[Pay, Draw] = {}  # what each kernel of `paying` draws
+
 
 def family_of(possible: Floats) -> Family:
     """What policies are told of rewards that can take these values only."""
@@ -40,7 +43,7 @@ def settle_pull(world: World, lane: int, mean: float, paid: float) -> None:
     world.on_best[lane] = 1.0 if mean >= world.best[lane] else 0.0
 
 
-def paying(draw: Callable[[World, int, float, Noise], float]) -> Pay:
+def paying(draw: Draw) -> Pay:
     """The kernel that pays `draw(world, cell, mean, noise)` in every lane."""
     draw = inline(draw)
 
@@ -59,7 +62,9 @@ def paying(draw: Callable[[World, int, float, Noise], float]) -> Pay:
                 world.paid[lane] = draw(world, pulled[lane], world.means[pulled[lane]], noise)
 
     pay.__name__ = pay.__qualname__ = draw.__name__
-    return kernel(pay)
+    compiled = kernel(pay)
+    DRAWS[compiled] = draw
+    return compiled
 
 
 @paying

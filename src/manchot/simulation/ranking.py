@@ -17,8 +17,8 @@ from manchot.policies import Auto, Uniform
 from manchot.problems.catalogue import Catalogue
 from manchot.simulation.history import Pulls
 from manchot.simulation.moments import RunMoments
+from manchot.simulation.plan import RoundPlan
 from manchot.simulation.recorder import BEST_FOUND, BEST_SHARE, REGRET, REWARD
-from manchot.simulation.rounds import RoundPlan
 from manchot.simulation.site import CatalogueSite
 from manchot.simulation.study import Study
 from manchot.simulation.tasks import SimulationSummary

@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from manchot._jit.compilation import Floats, Integers, inline, reordering
+from manchot._jit.compilation import Floats, Integers, inline, reordering, vectorised
 from manchot._jit.pointers import aligned_zeros, round_up, with_pointers
+from manchot._jit.signatures import type_of
 from manchot.policies.base.block import add_at
 from manchot.problems.contract import World
 
@@ -67,6 +68,9 @@ def new_recorder(arms: int, lanes: int, runs: int, rounds: Integers, kept: int =
     )
 
 
+RECORDER = type_of(new_recorder(1, 1, 1, np.ones(1, np.int64)))
+
+
 @inline
 def clear(recorder: Recorder, cells: int) -> None:
     for cell in range(cells):
@@ -76,12 +80,23 @@ def clear(recorder: Recorder, cells: int) -> None:
 
 
 @inline
+def add_payment(recorder: Recorder, world: World, lane: int) -> None:
+    recorder.regret[lane] += world.loss[lane]
+    recorder.recent_reward[lane] += world.paid[lane]
+    recorder.recent_best_pulls[lane] += world.on_best[lane]
+
+
+@inline
 def count_pulls(recorder: Recorder, world: World, pulled: Integers) -> None:
     for lane in range(world.lanes):
-        recorder.regret[lane] += world.loss[lane]
-        recorder.recent_reward[lane] += world.paid[lane]
-        recorder.recent_best_pulls[lane] += world.on_best[lane]
+        add_payment(recorder, world, lane)
     add_at(recorder.pulls, pulled, world.lanes, 1.0)
+    add_to_history(recorder, world, pulled)
+
+
+@inline
+@vectorised(width=1)
+def add_to_history(recorder: Recorder, world: World, pulled: Integers) -> None:
     used = recorder.history_used[0]
     if used < recorder.history_size:
         for lane in range(world.lanes):

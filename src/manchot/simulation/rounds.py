@@ -1,9 +1,8 @@
-"""The round loop: one compiled function for every policy and problem."""
+"""The round loop, for every policy and problem. A plain study's rounds are played in `fused`."""
 
 import functools
 import math
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from manchot._jit.signatures import pointer_type, signature
 from manchot.engine.binding import BLOCK, call_score, call_update
 from manchot.engine.choice import choose_inline, choose_untried, exploration_with_floor
 from manchot.engine.plain import CHOSEN
+from manchot.engine.standings import STANDINGS, Standings
 from manchot.execution.tasks import FINISHED, STOPPED
 from manchot.execution.threads import exchange
 from manchot.numerics.streams import Purpose, derive, run_key
@@ -27,6 +27,8 @@ from manchot.simulation.feedback import (
     new_queue,
     show,
 )
+from manchot.simulation.fused import call_fused
+from manchot.simulation.plan import PLAN, RoundPlan
 from manchot.simulation.plays import (
     SLATE,
     Slate,
@@ -38,34 +40,15 @@ from manchot.simulation.plays import (
 )
 from manchot.simulation.recorder import (
     BEST_FOUND,
+    RECORDER,
     Recorder,
     clear,
     count_pulls,
-    new_recorder,
     record_point,
     record_runs,
 )
 
-
-class RoundPlan(NamedTuple):
-    seed: np.uint64
-    case: int
-    first_run: int
-    runs: int
-    horizon: int
-    origin: float
-    unit: float
-    floor: float
-    proportional: bool
-    reads_codes: bool
-    opening: int  # rounds that pull each arm once
-    # The kernels' addresses:
-    score: int
-    update: int
-    name_best: int  # or 0
-    begin: int
-    advance: int  # or 0
-    pay: int
+_SCORES_BETWEEN_SIGNALS = 1_000_000
 
 
 @inline
@@ -98,21 +81,36 @@ def _next_play(
     return True
 
 
+@inline
+def _teach(plan: RoundPlan, queue: Queue, block: Block, world: World, t: int, done: int) -> int:
+    """Give the policy the rewards that are due after pull t. Returns how many it has now had."""
+    if is_immediate(queue):
+        call_update(plan.update, (block, t))
+        return done + 1
+    hold(queue, block, t)
+    if queue.window:
+        wait, pulls = int(world.wait[0]) * world.plays, plan.horizon * world.plays
+        return deliver_late(queue, block, plan.update, wait, done, t + 1, pulls)
+    return deliver(queue, world, block, plan.update, plan.advance, plan.reads_codes, done, t + 1)
+
+
 @kernel
 def _play(
     plan: RoundPlan,
     fresh_arm: Floats,
     block: Block,
     world: World,
-    queue: Queue,
+    queue: Queue | None,
     slate: Slate | None,
     recorder: Recorder,
+    standings: Standings,
     run_keys: Keys,
     order: Integers,
     signals: Integers,
 ) -> int:
     plays = 1 if slate is None else slate.plays
     pulls = plan.horizon * plays
+    stretch = _SCORES_BETWEEN_SIGNALS // block.arms
     for first in range(0, plan.runs, block.lanes):
         counted = min(block.lanes, plan.runs - first)  # spare lanes play along, unrecorded
         start_runs(plan.seed, plan.case, plan.first_run + first, block, world, run_keys)
@@ -120,52 +118,43 @@ def _play(
         call_begin(plan.begin, (world,))
         find_best(world)
         clear(recorder, block.cells)
-        delivered = point = 0
-        for t in range(pulls):
-            if slate is not None:
-                if not _next_play(plan, slate, block, world, t, t - delivered):
-                    return t
+        t = delivered = point = 0
+        while t < pulls:
+            if queue is None:
+                played = delivered = min(recorder.rounds[point], t + stretch)
+                state = plan, block, world, recorder, standings, order, t, played
+                failed_at = call_fused(plan.fused, state)
+                if failed_at != FINISHED:
+                    return int(failed_at)
             else:
-                if plan.advance:
-                    show(plan.advance, plan.reads_codes, world, block, t)
-                if t < plan.opening:
-                    choose_untried(block, t, order)
-                else:
-                    exploration = call_score(plan.score, (block, t, t - delivered))
-                    if math.isnan(exploration):
+                played = t + 1
+                if slate is not None:
+                    if not _next_play(plan, slate, block, world, t, t - delivered):
                         return t
-                    if exploration != CHOSEN:
-                        exploration = exploration_with_floor(exploration, plan.floor, block.arms)
-                        choose_inline(block, t, exploration, plan.proportional)
-            call_pay(plan.pay, (world, block.pulled, t))
-            if slate is not None:
-                mark_best_pulls(slate, block, world)
-            count_pulls(recorder, world, block.pulled)
-            for lane in range(block.lanes):
-                block.reward[lane] = (world.paid[lane] - plan.origin) * (1 / plan.unit)
-            if is_immediate(queue):
-                call_update(plan.update, (block, t))
-                delivered += 1
-            elif queue.window:
-                hold(queue, block, t)
-                wait = int(world.wait[0]) * plays
-                delivered = deliver_late(queue, block, plan.update, wait, delivered, t + 1, pulls)
-            else:
-                hold(queue, block, t)
-                delivered = deliver(
-                    queue,
-                    world,
-                    block,
-                    plan.update,
-                    plan.advance,
-                    plan.reads_codes,
-                    delivered,
-                    t + 1,
-                )
-            if t + 1 == recorder.rounds[point]:
+                else:
+                    if plan.advance:
+                        show(plan.advance, plan.reads_codes, world, block, t)
+                    if t < plan.opening:
+                        choose_untried(block, t, order)
+                    else:
+                        exploration = call_score(plan.score, (block, t, t - delivered))
+                        if math.isnan(exploration):
+                            return t
+                        if exploration != CHOSEN:
+                            chance = exploration_with_floor(exploration, plan.floor, block.arms)
+                            choose_inline(block, t, chance, plan.proportional)
+                call_pay(plan.pay, (world, block.pulled, t))
+                if slate is not None:
+                    mark_best_pulls(slate, block, world)
+                count_pulls(recorder, world, block.pulled)
+                for lane in range(block.lanes):
+                    block.reward[lane] = (world.paid[lane] - plan.origin) * (1 / plan.unit)
+                delivered = _teach(plan, queue, block, world, t, delivered)
+            if played == recorder.rounds[point]:
                 point = record_point(recorder, point, counted, first == 0)
-            if exchange(signals, counted):
+            if exchange(signals, counted * (played - t)):
                 return STOPPED
+            t = played
         if plan.name_best:
             call_score(plan.name_best, (block, pulls, pulls - delivered))
         record_runs(
@@ -181,16 +170,17 @@ def _play(
 
 
 @functools.cache
-def round_loop(several_plays: bool = False) -> Callable[..., int]:
-    """With one play, the slate is None, and Numba leaves out the branches that need one."""
+def round_loop(several_plays: bool, fused: bool) -> Callable[..., int]:
+    """Numba leaves out the branches that need a slate or a queue, where that is None."""
     kinds = signature(
-        RoundPlan(np.uint64(0), 0, 0, 0, 0, 0.0, 0.0, 0.0, False, False, 0, 0, 0, 0, 0, 0, 0),
+        PLAN,
         np.zeros(1),
         BLOCK,
         WORLD,
-        new_queue(0, 1, 1, 1),
+        None if fused else new_queue(0, 1, 1, 1),
         SLATE if several_plays else None,
-        new_recorder(1, 1, 1, np.ones(1, np.int64)),
+        RECORDER,
+        STANDINGS,
         *map(pointer_type, [np.uint64, np.int64, np.int64]),
         returns=int,
     )

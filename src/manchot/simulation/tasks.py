@@ -2,7 +2,7 @@
 
 import contextlib
 import functools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,9 +10,10 @@ import numpy as np
 from manchot._jit.calls import address_of
 from manchot._jit.compilation import Floats, Integers
 from manchot._jit.pointers import round_up
-from manchot.engine.binding import BoundPolicy, prepare
+from manchot.engine.binding import BoundPolicy, bind, prepare
 from manchot.engine.choice import PACK
 from manchot.engine.plain import PlainPolicy, attached, bind_either
+from manchot.engine.standings import new_standings
 from manchot.errors import within
 from manchot.execution.tasks import blaming, cut_runs, finished, python_runs_per_task
 from manchot.plain_code import one_at_a_time
@@ -20,11 +21,13 @@ from manchot.policies.base.block import MAX_LANES, new_block
 from manchot.policies.base.policy import Policy, Rule, Setting
 from manchot.problems.contract import BEGIN, PAY, Begin, Case, Pay, Problem, new_world
 from manchot.simulation.feedback import new_queue, slots_needed
+from manchot.simulation.fused import MAX_RUNS_ALONE, can_fuse, fused_loop
 from manchot.simulation.history import Pulls, recorded_pulls
 from manchot.simulation.moments import RunMoments
+from manchot.simulation.plan import RoundPlan
 from manchot.simulation.plays import check_ranks_arms, new_slate
 from manchot.simulation.recorder import REWARD, new_recorder
-from manchot.simulation.rounds import RoundPlan, round_loop
+from manchot.simulation.rounds import round_loop
 from manchot.simulation.spacing import Spacing
 from manchot.simulation.study import Study
 
@@ -66,12 +69,26 @@ class SimulationTask(NamedTuple):
 def _rebound(*fields: Any) -> SimulationTask:
     task = SimulationTask(*fields)
     problem, unbound, setting = task.source
-    policy = bind_either(unbound, setting, task.plan.floor, task.plays)
-    begin, advance, pay = kernels_of(problem)
-    round_loop(task.plays > 1)
-    plan = task.plan._replace(score=policy.score, update=policy.update, name_best=policy.name_best)
-    plan = plan._replace(begin=begin, advance=advance, pay=pay)
+    policy = _bound(unbound, setting, task.plan.floor, task.plays, bool(task.plan.fused))
+    plan = task.plan._replace(**_addresses(problem, policy, task.lanes, task.plays))
     return task._replace(policy=policy, case=problem.cases()[plan.case], plan=plan)
+
+
+def _bound(
+    policy: Policy, setting: Setting, floor: float | None, plays: int, fuses: bool
+) -> BoundPolicy:
+    return bind(policy, setting, True) if fuses else bind_either(policy, setting, floor, plays)
+
+
+def _addresses(problem: Problem, policy: BoundPolicy, lanes: int, plays: int) -> dict[str, Any]:
+    """Compile all else that a task calls, and give the addresses for its plan."""
+    round_loop(plays > 1, bool(policy.steps))
+    if policy.steps:
+        fused = fused_loop(policy.steps, problem.pay_kernel(), lanes == 1)
+        own = {"fused": fused, "begin": _begin_address(problem.begin_kernel())}
+    else:
+        own = dict(zip(("begin", "advance", "pay"), kernels_of(problem), strict=True))
+    return own | {"score": policy.score, "update": policy.update, "name_best": policy.name_best}
 
 
 class SimulationSummary(NamedTuple):
@@ -85,7 +102,7 @@ class SimulationSummary(NamedTuple):
 
 def _in_pulls(study: Study) -> list[Setting]:
     """A policy counts time in pulls, of which a round may have several."""
-    leaders_only = study.plays == 1 and not study.delayed
+    leaders_only = study.plays == 1 and not (study.delayed or study.floor)
     return [
         each._replace(horizon=each.horizon * study.plays, leaders_only=leaders_only)
         for each in study.settings()
@@ -107,39 +124,52 @@ def check_fits(study: Study) -> Setting:
 def cut(study: Study) -> Iterator[SimulationTask]:
     """The tasks, by policy, then case, then run. A misfit is refused before any is made."""
     longest = check_fits(study)
-    for label, policy in study.policies.items():
+
+    @functools.lru_cache(len(study.policies))
+    def bound(label: str, setting: Setting) -> BoundPolicy:
+        fuses = can_fuse(study.problem, study.policies[label], setting)
+        return _bound(study.policies[label], setting, study.floor, study.plays, fuses)
+
+    for label in study.policies:
         with within(f"policy {label!r}"):
-            bind_either(policy, longest, study.floor, study.plays)
-    return _tasks(study, _in_pulls(study))
+            bound(label, longest)
+    return _tasks(study, _in_pulls(study), bound)
 
 
 @functools.cache
-def _addresses(begin: Begin, advance: Pay | None, pay: Pay) -> tuple[int, int, int]:
-    return (
-        address_of(begin, BEGIN),
-        address_of(advance, PAY) if advance else 0,
-        address_of(pay, PAY),
-    )
+def _begin_address(begin: Begin) -> int:
+    return address_of(begin, BEGIN)
+
+
+@functools.cache
+def _pay_address(pay: Pay | None) -> int:
+    return address_of(pay, PAY) if pay else 0
 
 
 def kernels_of(problem: Problem) -> tuple[int, int, int]:
-    return _addresses(problem.begin_kernel(), problem.advance_kernel(), problem.pay_kernel())
+    begin = _begin_address(problem.begin_kernel())
+    return begin, _pay_address(problem.advance_kernel()), _pay_address(problem.pay_kernel())
 
 
-def _tasks(study: Study, settings: list[Setting]) -> Iterator[SimulationTask]:
+def _tasks(
+    study: Study,
+    settings: list[Setting],
+    bound: Callable[[str, Setting], BoundPolicy],
+) -> Iterator[SimulationTask]:
     problem = study.problem
-    kernels = kernels_of(problem)
-    round_loop(study.plays > 1)
     recording = study.spacing(), study.history * study.pulls_per_round, problem.arm_names() is None
     for label in study.policies:
         for index, (case, setting) in enumerate(zip(problem.cases(), settings, strict=True)):
-            policy = bind_either(study.policies[label], setting, study.floor, study.plays)
+            policy = bound(label, setting)
             is_plain = isinstance(study.policies[label], PlainPolicy)
             source = problem, study.policies[label], setting
             room = policy.block_spec.memory_rows + case.room
             # With a window, each run's rewards come at their own times.
             alone = policy.one_lane or problem.one_lane or problem.reward_window()
             lanes = 1 if alone else _lanes(study, setting, room)
+            if policy.steps and (study.runs <= MAX_RUNS_ALONE or lanes < PACK):
+                lanes = 1
+            addresses = _addresses(problem, policy, lanes, study.plays)
             floor = study.floor_of(study.policies[label], case.arms)
             may_open = not (study.delayed or floor)  # or even the first pulls must be scored
             affordable = (
@@ -160,10 +190,7 @@ def _tasks(study: Study, settings: list[Setting]) -> Iterator[SimulationTask]:
                     policy.rule == Rule.PROPORTIONAL,
                     study.policies[label].reads_codes,
                     case.arms if policy.opens_with_each_arm and may_open else 0,
-                    policy.score,
-                    policy.update,
-                    policy.name_best,
-                    *kernels,
+                    **addresses,
                 )
                 yield SimulationTask(
                     label,
@@ -205,10 +232,11 @@ def _run(task: SimulationTask, signals: Integers) -> SimulationSummary | None:
     world = new_world(task.case, lanes, plan.horizon, task.delay + task.batch, task.plays)
     run_keys = np.empty(lanes, np.uint64)
     window, at_once = task.source[0].reward_window(), (policy.count_pull, policy.credit)
-    queue = new_queue(task.delay, task.batch, plan.horizon, lanes, window, at_once, task.plays)
+    late = task.delay, task.batch, plan.horizon, lanes, window, at_once, task.plays
+    queue = None if plan.fused else new_queue(*late)
     order = np.empty(block.cells if plan.opening else 0, np.int64)
-    fresh_arm, play = policy.block_spec.fresh_arm, round_loop(task.plays > 1)
-    state = block, world, queue, new_slate(task.plays, lanes), recorder
+    fresh_arm, play = policy.block_spec.fresh_arm, round_loop(task.plays > 1, bool(plan.fused))
+    state = block, world, queue, new_slate(task.plays, lanes), recorder, new_standings(lanes)
     with blaming(f"policy {task.label!r}", lambda: task.source[0].culprit(world)):
         answer = play(plan, fresh_arm, *state, run_keys, order, signals)
         if not finished(answer):

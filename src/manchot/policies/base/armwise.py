@@ -1,7 +1,7 @@
 """Policies that judge each arm by itself. They are written for one arm; the loops are here."""
 
 import math
-from typing import Any
+from typing import Any, ClassVar
 
 from manchot._jit.compilation import vectorised
 from manchot.errors import InputError
@@ -15,6 +15,8 @@ _NEEDED = {"fresh_arm": "now", "learn": "arm, reward, now", "index": "arm, now"}
 
 class ArmwisePolicy(Policy):
     """Define `fresh_arm`, `learn` and `index`; the arm with the highest index is pulled."""
+
+    steady: ClassVar[bool] = False  # an arm's index changes only when that arm is pulled
 
     def check_fits(self, setting: Setting) -> None:
         super().check_fits(setting)
@@ -59,13 +61,23 @@ class ArmwisePolicy(Policy):
     @vectorised(width=32)
     def score_each(self, block: Block, now: Now) -> float:
         shared = self.per_round(now)
-        unsettled = False
+        unsettled = 0  # as wide as a score, which saves packing the comparisons' results
         for cell in range(block.cells):
             score = self.score_cell(block, cell, now, shared, Effort.QUICK)
             block.scores[cell] = score
-            unsettled |= math.isnan(score)
+            unsettled -= -1 if math.isnan(score) else 0
         if unsettled and not self.settle(block, now, shared):
             return math.nan
+        return self.exploration(now)
+
+    @vectorised(width=16)
+    def score_plainly(self, block: Block, now: Now) -> float:
+        """A `score_leaders` for an index that is never NaN, draws nothing and shares nothing.
+
+        It need not look for untried arms, since the loop opens with each arm once.
+        """
+        for cell in range(block.cells):
+            block.scores[cell] = self.index(self.arm_at(block, cell, now), now)
         return self.exploration(now)
 
     def settle(self, block: Block, now: Now, shared: float) -> bool:
@@ -125,14 +137,22 @@ class ArmwisePolicy(Policy):
     @vectorised(width=8)
     def learn_each(self, block: Block, now: Now) -> None:
         for lane in range(min(block.lanes, MAX_LANES)):
-            cell = block.pulled[lane]
-            # Not the key of `index`, whose draw chose this arm and so is no longer a fair one.
-            own = focus(now, 0.0, derive(cell_key(block, cell), 0), Effort.EXACT)
-            arm = self.learn(self.arm_at(block, cell, now), block.reward[lane], own)
-            store_record(arm, block.scratch, lane, MAX_LANES)
+            self.learn_lane(block, lane, block.reward[lane], now)
 
     @vectorised(width=1, unroll=4)
     def scatter(self, block: Block, now: Now) -> None:
         for lane in range(block.lanes):
-            arm = load_record(self.fresh_arm(now), block.scratch, lane, MAX_LANES)
-            store_record(arm, block.state, block.pulled[lane], block.stride)
+            self.store_lane(block, lane, now)
+
+    def learn_lane(self, block: Block, lane: int, reward: float, now: Now) -> Any:
+        """The new state of the lane's pulled arm, which waits in the scratch for `store_lane`."""
+        cell = block.pulled[lane]
+        # Not the key of `index`, whose draw chose this arm and so is no longer a fair one.
+        own = focus(now, 0.0, derive(cell_key(block, cell), 0), Effort.EXACT)
+        arm = self.learn(self.arm_at(block, cell, now), reward, own)
+        store_record(arm, block.scratch, lane, MAX_LANES)
+        return arm
+
+    def store_lane(self, block: Block, lane: int, now: Now) -> None:
+        arm = load_record(self.fresh_arm(now), block.scratch, lane, MAX_LANES)
+        store_record(arm, block.state, block.pulled[lane], block.stride)

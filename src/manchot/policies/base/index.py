@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from manchot._jit.compilation import inline
+from manchot.numerics.elementary import per_count
 from manchot.numerics.families import Family
 from manchot.policies.base.armwise import ArmwisePolicy
 from manchot.policies.base.policy import Now
@@ -25,7 +26,7 @@ class Arm(NamedTuple):
 def with_reward(arm: Arm, reward: float, family: Family) -> Arm:
     pulls, total = arm.pulls + 1, arm.total + reward
     # A true division, so that arms with equal records tie exactly.
-    mean, weight = total / pulls, 1 / pulls
+    mean, weight = per_count(total, pulls), 1 / pulls
     variance = arm.variance + ((reward - arm.mean) * (reward - mean) - arm.variance) * weight
     if family == Family.BERNOULLI:
         variance = mean * (1 - mean)
@@ -66,7 +67,7 @@ def next_mean(mean: float, pulls: float, reward: float, family: Family) -> float
     total, whole = mean * pulls, float(np.rint(mean * pulls))
     always_whole = family == Family.BERNOULLI or family == Family.POISSON
     is_whole = always_whole or abs(total - whole) <= 4e-16 * whole
-    return ((whole if is_whole else total) + reward) / (pulls + 1)
+    return per_count((whole if is_whole else total) + reward, pulls + 1)
 
 
 class Mean(NamedTuple):

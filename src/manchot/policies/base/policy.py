@@ -43,7 +43,7 @@ class Setting(NamedTuple):
     single_run: bool = False  # played from a `SingleRun`, which needs explicit probabilities
     context: ContextShape = ContextShape()
     default_reward: float | None = None  # of a pull that is never reported, in the rewards' units
-    # Only each lane's highest score is used, and each pull is learnt before the next is chosen.
+    # Only each lane's highest score is used, there is no floor, and every reward comes at once.
     leaders_only: bool = False
 
     @property
