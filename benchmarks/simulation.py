@@ -2,6 +2,7 @@
 
 import functools
 import os
+import platform
 import runpy
 import subprocess
 import sys
@@ -21,8 +22,9 @@ SHAPES = {
     "40 arms": ([0.9 - 0.01 * arm for arm in range(40)], 10_000, 1_024),
     "Rates near 1%": ([mean / 70 for mean in MEANS], 10_000, 1_024),
     "100 rounds": (MEANS, 100, 1_024),
+    "8 runs": (MEANS, 10_000, 8),
     "1 run": (MEANS, 10_000, 1),
-    "2 runs": (MEANS, 10_000, 2),
+    "1 run of 1,000,000 rounds": (MEANS, 1_000_000, 1),
     "10,000 arms, 11,000 rounds, 1 run": ([0.1 + arm / 12_500 for arm in range(10_000)], 11_000, 1),
 }
 AVX2_ALONE = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx2,+fma,+bmi,+bmi2"}
@@ -34,7 +36,7 @@ def ours(policy, means, horizon, runs, problem=manchot.problems.Bernoulli):
             problem(means), [policy], horizon=horizon, runs=runs, threads=1, progress=False
         ).summary()
 
-    work(runs=1)
+    work(runs=min(runs, 8))  # a single run has a kernel of its own
     return seconds(work, warm=False) / horizon / runs * 1e9
 
 
@@ -47,9 +49,11 @@ def yardstick():
 def baseline(policy, means, horizon):
     """The yardstick's time per pull; river's for Bayes-UCB, which the yardstick lacks."""
     if policy == "bayes-ucb":
-        return peer("river", policy, means, horizon) if len(means) < 100 else None
+        shape_is_small = len(means) * horizon <= 10**6
+        return peer("river", policy, means, horizon) if shape_is_small else None
     if yardstick() is None:
         return None
+    horizon = min(horizon, 100_000)  # its cost a pull has settled by then
     runs = max(1, 500_000 // horizon // len(means))
     yardstick()(policy, means, 1, 1)
     return (
@@ -102,15 +106,20 @@ def every_policy():
     yield ["a user's own", ours("examples/own_policy.py:Hopeful", *STANDARD)]
 
 
+def against_yardstick(target):
+    title = f"{target}: ns per pull (and times faster than the yardstick; Bayes-UCB, than river)"
+    table(title, ["Shape", *POLICIES], (ratios(*shape) for shape in SHAPES.items()))
+
+
 def main():
     if yardstick() is None:
         print(f"There is no {SHARED / 'yardstick.py'}, so the ratios to it are left out.")
-    title = "ns per pull (and times faster than the yardstick; for Bayes-UCB, than river)"
-    table(title, ["Shape", *POLICIES], (ratios(*shape) for shape in SHAPES.items()))
-    subprocess.run([sys.executable, "-m", __name__], env=os.environ | AVX2_ALONE, check=True)
+    if platform.machine().lower() in ("x86_64", "amd64"):
+        subprocess.run([sys.executable, "-m", __name__], env=os.environ | AVX2_ALONE, check=True)
+    against_yardstick("This processor")
     table("Peers: ns per pull (and times slower)", ["Tool", *POLICIES], against_peers())
     table("Every policy", ["Policy", "ns per pull"], every_policy())
 
 
 if __name__ == "__main__":
-    print(f"| {' | '.join(ratios('The first shape, with AVX2 alone', STANDARD))} |")
+    against_yardstick("AVX2 alone")
