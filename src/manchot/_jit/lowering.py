@@ -5,11 +5,16 @@ fields, writing those instructions and optimising them away took longer than all
 """
 
 import collections
+import operator
 from typing import Any
 
 from llvmlite import ir
 from numba.core import analysis, cgutils, imputils, lowering, types
 from numba.core.ir import Assign
+
+from manchot._jit.type_inference import SCALARS
+
+_POWERS = operator.pow, operator.ipow  # a constant exponent has code of its own
 
 
 class LeanLower(lowering.Lower):  # type: ignore[misc]
@@ -42,6 +47,19 @@ class LeanLower(lowering.Lower):  # type: ignore[misc]
             self._blk_local_varmap[name] = value
         else:
             self.builder.store(value, self.getvar(name))
+
+    def lower_binop(self, result: Any, expression: Any, operation: Any) -> Any:
+        """Numba would infer the types again."""
+        signature, context = self.fndesc.calltypes[expression], self.context
+        if operation in _POWERS or not all(isinstance(kind, SCALARS) for kind in signature.args):
+            return super().lower_binop(result, expression, operation)
+        operands = [
+            context.cast(self.builder, self.loadvar(each.name), self.typeof(each.name), kind)
+            for each, kind in zip((expression.lhs, expression.rhs), signature.args, strict=True)
+        ]
+        emit = context._defns[operation].find(signature.args)
+        value = emit(context, self.builder, signature, operands)
+        return context.cast(self.builder, value, signature.return_type, result)
 
 
 class InlineLower(LeanLower):

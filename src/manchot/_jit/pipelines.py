@@ -1,6 +1,7 @@
 """The steps that compile a kernel or a helper: Numba's, less those that our code does not need."""
 
 import contextlib
+import functools
 import gc
 import inspect
 from collections.abc import Iterator
@@ -14,6 +15,7 @@ from numba.core import untyped_passes as untyped
 
 from manchot._jit.libraries import HelperLibrary, KernelLibrary
 from manchot._jit.lowering import InlineLower, LeanLower
+from manchot._jit.type_inference import RememberingContext
 
 # For `with`, closures, whole-array arithmetic, reference counts and Numba's reports.
 _UNNEEDED = {
@@ -28,6 +30,7 @@ _UNNEEDED = {
     typed.DumpParforDiagnostics,
 }
 _plain_passes: dict[type, Any] = {}
+_remembering = functools.cache(RememberingContext)
 
 
 def _is_plain(function: Any) -> bool:
@@ -101,6 +104,8 @@ def _publish_environment(library: Any, name: str, environment: Any) -> None:
 
 def _passes(state: Any, lower: type) -> list[Any]:
     is_plain = _is_plain(state.func_id.func)
+    if is_plain:
+        state.typingctx = _remembering(state.typingctx)
     if is_plain and lower in _plain_passes:
         return [_plain_passes[lower]]
     manager = (_UncheckedPasses if is_plain else compiler_machinery.PassManager)("nopython")
@@ -133,6 +138,7 @@ class KernelPipeline(compiler.CompilerBase):  # type: ignore[misc]
             super().__init__(*arguments)
 
     def compile_extra(self, function: Any) -> Any:
+        _remembering.cache_clear()  # other Numba code may have changed the answers since
         with _collector_paused():
             return super().compile_extra(function)
 
