@@ -4,39 +4,28 @@ Numba's first-class functions do the same, but look the address up again on each
 Python, which costs as much as a small simulation.
 """
 
-import functools
 from collections.abc import Callable
 from typing import Any
 
-import numba
 from numba import types
 from numba.core import cgutils
 
-from manchot._jit.cache import KernelCache
 from manchot._jit.intrinsics import instruction
-from manchot._jit.pipelines import KernelPipeline
 
 
-@functools.cache
-def _without_wrapper(kernel: Any) -> Any:
-    """Python's way in, which unpacks every array, is often more code than the kernel itself."""
-    options = kernel.targetoptions | {"no_cpython_wrapper": True}
-    bare = numba.jit(pipeline_class=KernelPipeline, **options)(kernel.py_func)
-    if isinstance(kernel._cache, KernelCache):
-        bare._cache = KernelCache(kernel.py_func, wrapped=False)
-    return bare
-
-
-def compiled_for(kernel: Any, signature: Any) -> Any:
+def compiled_for(kernel: Any, signature: Any, wrapped: bool = False) -> Any:
     """Numba's record of the code that `address_of` points to."""
-    bare = _without_wrapper(kernel)
-    bare.compile(signature)
-    return bare.overloads[signature.args]
+    kernel = kernel if wrapped else kernel.without_wrapper
+    kernel.compile(signature)
+    return kernel.overloads[signature.args]
 
 
-def address_of(kernel: Any, signature: Any) -> int:
-    """Compiles the kernel if need be. Numba never frees machine code, so the address lasts."""
-    compiled = compiled_for(kernel, signature)
+def address_of(kernel: Any, signature: Any, wrapped: bool = False) -> int:
+    """Compiles the kernel if need be. Numba never frees machine code, so the address lasts.
+
+    Ask for it `wrapped` if Python calls it too, so that it is compiled only once.
+    """
+    compiled = compiled_for(kernel, signature, wrapped)
     return int(compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name))
 
 

@@ -1,6 +1,7 @@
 """How manchot's functions are compiled."""
 
 import contextlib
+import functools
 import types
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar, cast
@@ -8,11 +9,13 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 from numba.core import event
+from numba.core.registry import CPUDispatcher
+from numba.core.typing.templates import make_overload_template
 from numba.extending import overload, register_jitable
 from numpy.typing import NDArray
 
 from manchot._jit.cache import KernelCache
-from manchot._jit.pipelines import HelperPipeline, KernelPipeline
+from manchot._jit.pipelines import HelperPipeline, KernelPipeline, NestedKernelPipeline
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Floats = NDArray[np.float64]
@@ -20,7 +23,7 @@ Integers = NDArray[np.int64]
 Keys = NDArray[np.uint64]
 
 # Fused multiply-add only: other fast-math flags assume away infinity and NaN, or reorder sums.
-_ARITHMETIC = {"error_model": "numpy", "fastmath": {"contract"}}
+_ARITHMETIC: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract"}}
 # Without the runtime a function cannot allocate, and pays for no reference counts.
 INLINE_OPTIONS = {
     **_ARITHMETIC,
@@ -112,16 +115,40 @@ def without_width(function: Any) -> Any:
     return copy
 
 
+class Kernel(CPUDispatcher):  # type: ignore[misc]
+    """Python calls it, or compiled code does by address or by name. Each gets code of its own."""
+
+    def __init__(self, function: Any, options: dict[str, Any], cache: bool) -> None:
+        super().__init__(function, {}, options, KernelPipeline)
+        if cache:
+            self._cache = KernelCache(function, wrapped="no_cpython_wrapper" not in options)
+
+    @functools.cached_property
+    def without_wrapper(self) -> "Kernel":
+        """Python's way in, which unpacks every array, is often more code than the kernel itself."""
+        options = self.targetoptions | {"no_cpython_wrapper": True}
+        return Kernel(self.py_func, options, isinstance(self._cache, KernelCache))
+
+    @functools.cached_property
+    def _numba_type_(self) -> Any:
+        """To compiled code it is a helper, since a caller optimises and emits its own copy."""
+        options = INLINE_OPTIONS | {"forceinline": False, "pipeline_class": NestedKernelPipeline}
+        template = make_overload_template(
+            self.py_func, lambda *_, **__: self.py_func, options, strict=False, inline="never"
+        )
+        return numba.types.Function(template)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Kernel, (self.py_func, self.targetoptions, False)
+
+
 def kernel(function: Function, *, cache: bool = True, nogil: bool = True) -> Function:
     """Compile `function` on first use. It cannot allocate.
 
     No two arrays that it is given may overlap: that promise is what lets its loops vectorise.
     """
-    options = {"nogil": nogil, "_nrt": False, "pipeline_class": KernelPipeline, **_ARITHMETIC}
-    compiled = numba.njit(no_cfunc_wrapper=True, **options)(function)
-    if cache:
-        compiled._cache = KernelCache(function)
-    return cast(Function, compiled)
+    options = {"nopython": True, "nogil": nogil, "_nrt": False, "no_cfunc_wrapper": True}
+    return cast(Function, Kernel(function, options | _ARITHMETIC, cache))
 
 
 @contextlib.contextmanager

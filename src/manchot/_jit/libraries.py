@@ -43,7 +43,7 @@ class HelperLibrary:
 
     def _get_module_for_linking(self) -> Any:
         module = llvm.parse_assembly(str(self.create_ir_module("helpers")))
-        _link(module, [self])
+        _link(module, [self], "linkonce_odr")
         return module
 
 
@@ -58,7 +58,8 @@ class KernelLibrary(codegen.JITCodeLibrary):  # type: ignore[misc]
         super().add_ir_module(module)
 
     def finalize(self) -> None:
-        self._reload_init |= _link(self._final_module, self._linking_libraries)
+        # LLVM may drop the arguments that an internal function does not use, which is most.
+        self._reload_init |= _link(self._final_module, self._linking_libraries, "internal")
         self._linking_libraries: list[Any] = []
         super().finalize()
 
@@ -73,7 +74,7 @@ class KernelLibrary(codegen.JITCodeLibrary):  # type: ignore[misc]
             builder.getModulePassManager().run(self._final_module, builder)
 
 
-def _link(module: Any, libraries: list[Any]) -> set[Any]:
+def _link(module: Any, libraries: list[Any], linkage: str) -> set[Any]:
     """Add what these libraries define and call. Returns what must run when that code is loaded."""
     # With callers first, LLVM copies each helper straight into the kernel, not level by level.
     needed = list(_callees_first(libraries, {rtsys.library}))[::-1]
@@ -83,7 +84,7 @@ def _link(module: Any, libraries: list[Any]) -> set[Any]:
         names = [each.name for each in merged.functions if _is_exported(each)]
         module.link_in(merged)
         for name in names:
-            module.get_function(name).linkage = "linkonce_odr"  # dropped once nothing calls it
+            module.get_function(name).linkage = linkage
     for library in [*(each for each in needed if each not in helpers), rtsys.library]:
         module.link_in(library._get_module_for_linking(), preserve=True)
     return set().union(*(each._reload_init for each in needed))

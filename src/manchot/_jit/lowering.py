@@ -35,12 +35,25 @@ class LeanLower(lowering.Lower):  # type: ignore[misc]
         self._blk_local_varmap: dict[str, Any] = {}
         self._in_memory = [name for name in homes if name not in single]
 
-    def pre_block(self, block: Any) -> None:
-        super().pre_block(block)
+    def lower_block(self, block: Any) -> None:
+        """Numba would word an error message for each statement, in case it failed."""
+        self.pre_block(block)
         if block is self.blocks[self.firstblk]:
             for name in self._in_memory:
                 kind = self.context.get_value_type(self.typeof(name))
                 self.varmap[name] = cgutils.alloca_once(self.builder, kind, name=name)
+        try:
+            for statement in block.body:
+                self.loc = statement.loc
+                if isinstance(statement, Assign):
+                    name = statement.target.name
+                    self.storevar(self.lower_assign(self.typeof(name), statement), name)
+                else:
+                    self.lower_inst(statement)
+        except Exception as error:
+            error.add_note(f"while compiling {self.loc}")
+            raise
+        self.post_block(block)
 
     def storevar(self, value: Any, name: str, argidx: int | None = None) -> None:
         if name in self._singly_assigned_vars:

@@ -9,7 +9,16 @@ from typing import Any, ClassVar
 
 from llvmlite import binding as llvm
 from numba import _dynfunc
-from numba.core import compiler, compiler_machinery, funcdesc, imputils, lowering
+from numba.core import (
+    compiler,
+    compiler_machinery,
+    funcdesc,
+    imputils,
+    ir_utils,
+    lowering,
+    ssa,
+    transforms,
+)
 from numba.core import typed_passes as typed
 from numba.core import untyped_passes as untyped
 
@@ -43,11 +52,22 @@ def _is_plain(function: Any) -> bool:
 
 
 class _UncheckedPasses(compiler_machinery.PassManager):  # type: ignore[misc]
-    """After each step, Numba's would analyse the whole function again."""
+    """After each step, Numba's would work out how long each variable lives, for its `del`."""
 
     def _runPass(self, _index: int, step: Any, state: Any) -> None:
-        step.analysis = self._analysis
-        step.run_pass(state)
+        if isinstance(step, untyped.IRProcessing):
+            state.func_ir.blocks = transforms.canonicalize_cfg(state.func_ir.blocks)
+        elif isinstance(step, untyped.ReconstructSSA):
+            _redefine(ssa.reconstruct_ssa(state.func_ir))
+        elif isinstance(step, typed.PreLowerStripPhis):
+            _redefine(step._strip_phi_nodes(state.func_ir))
+        else:
+            step.analysis = self._analysis
+            step.run_pass(state)
+
+
+def _redefine(code: Any) -> None:
+    code._definitions = ir_utils.build_definitions(code.blocks)
 
 
 @compiler_machinery.register_pass(mutates_CFG=True, analysis_only=False)
@@ -75,15 +95,17 @@ class _LowerHelper(compiler_machinery.LoweringPass):  # type: ignore[misc]
             *(state.func_ir, state.typemap, state.return_type, state.calltypes),
             mangler=context.mangler,
             inline=inline,
-            noalias=False,
+            noalias=state.flags.noalias,
             abi_tags=[state.flags.get_mangle_string()],
         )
         lean = InlineLower if inline else LeanLower
         kind = lean if _is_plain(state.func_id.func) else lowering.Lower
         with context.push_code_library(library):
             lower = kind(context, library, description, state.func_ir, metadata=state.metadata)
+            lower.emit_environment_object = lambda: None  # code that needs it declares it
             lower.lower()
-        if lower.pyapi is not None or lower.env.consts or kind is lowering.Lower:
+        description.typemap = description.calltypes = None  # they would keep all of the code alive
+        if description.env_name in lower.module.globals:
             _publish_environment(library, description.env_name, lower.env)
         # Numba knows compiled code by its entry point for Python. This one is never called.
         key = _dynfunc.make_function(description.lookup_module(), "helper", "", 0, lower.env, ())
@@ -95,7 +117,7 @@ class _LowerHelper(compiler_machinery.LoweringPass):  # type: ignore[misc]
 
 
 def _publish_environment(library: Any, name: str, environment: Any) -> None:
-    """Where `print` finds its constants. Numba looks for it among the machine code."""
+    """For `print`. Numba looks for a function's environment among the machine code."""
     slot = library.modules[-1].get_global_variable(name)
     library.codegen._add_module(llvm.parse_assembly(f"{library.create_ir_module(name)}\n{slot}"))
     library.codegen._engine.finalize_object()
@@ -164,3 +186,11 @@ class HelperPipeline(compiler.CompilerBase):  # type: ignore[misc]
     def define_pipelines(self) -> Any:
         self.state.library = HelperLibrary(self.state.targetctx.codegen(), self.state.func_id.func)
         return _passes(self.state, _LowerHelper)
+
+
+class NestedKernelPipeline(HelperPipeline):
+    """For a kernel that compiled code calls by name. It keeps a kernel's promise."""
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self.state.flags.noalias = True

@@ -77,4 +77,7 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     # The workers of a service write their log for as long as it runs, so it cannot be held back.
     with memory.watched(UNAVAILABLE, may_fork=sys.argv[1:2] != ["serve"]):
-        app(prog_name="manchot")
+        try:
+            app(prog_name="manchot")
+        finally:
+            gc.freeze()  # or the exit would search all of Numba's objects for cycles, five times
