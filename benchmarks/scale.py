@@ -1,10 +1,9 @@
-"""Threads, memory, start-up and the largest real job, mostly through the command line."""
+"""Threads, memory and the largest real job, mostly through the command line."""
 
 import os
 import signal
 import subprocess
 import sys
-import tempfile
 import time
 
 import manchot
@@ -27,8 +26,8 @@ def command(line):
     return [sys.executable, "-m", "manchot", *line.split()]
 
 
-def run(line, **environment):
-    subprocess.run(command(line), env=os.environ | environment, check=True, capture_output=True)
+def run(line):
+    subprocess.run(command(line), check=True, capture_output=True)
 
 
 def time_and_memory(line):
@@ -65,14 +64,9 @@ def rows():
     long_runs = f"simulate {ARMS} -p thompson --horizon 1000000 --runs 1000"
     yield "Thompson, 10⁶ rounds × 1,000 runs", time_and_memory(long_runs)
     yield "Ctrl-C to exit", f"{figure(time_to_stop())} s"
-    numba = seconds(lambda: subprocess.run([sys.executable, "-c", "import numba"], check=True))
-    yield "`import numba`, for scale", f"{figure(numba)} s"
     small = f"simulate {ARMS} -p thompson -p ucb1 --horizon 1000 --runs 100"
     yield "`manchot --help`", f"{figure(seconds(lambda: run('--help')))} s"
     yield "A small simulation", f"{figure(seconds(lambda: run(small)))} s"
-    with tempfile.TemporaryDirectory() as empty:
-        cold = seconds(lambda: run(small, MANCHOT_CACHE_DIR=empty), warm=False)
-    yield "The same, with nothing compiled yet", f"{figure(cold)} s"
     if (upworthy := SHARED / "data" / "upworthy_exploratory.csv.gz").exists():
         columns = "--trials impressions --successes clicks --group clickability_test_id"
         counts = f"--counts {os.path.relpath(upworthy)} {columns}"

@@ -115,7 +115,9 @@ def _needs_one_lane(kind: type[Policy], block_spec: BlockSpec) -> bool:
     return block_spec.context.width > 0 or (spans_arms(kind) and (strays or draws(kind)))
 
 
-def bind(policy: Policy, setting: Setting, inlined: bool = False) -> BoundPolicy:
+def bind(
+    policy: Policy, setting: Setting, inlined: bool = False, with_chances: bool = True
+) -> BoundPolicy:
     policy, setting = prepare(policy, setting), _as_seen(policy, setting)
     fields = {"setting_horizon": float(setting.horizon), **vars(policy)}
     numbers = {name: value for name, value in fields.items() if isinstance(value, int | float)}
@@ -141,7 +143,7 @@ def bind(policy: Policy, setting: Setting, inlined: bool = False) -> BoundPolicy
         score,
         update,
         name_best,
-        chances,
+        chances() if with_chances else 0,
         policy.rule,
         policy.opens_with_each_arm(start),
         isinstance(policy, ArmwisePolicy),
@@ -192,7 +194,7 @@ def _compile(
     inlined: bool,
     debug: bool,
     outside: Hashable,
-) -> tuple[int, int, int, int, int, int, Steps | None]:
+) -> tuple[int, int, int, Callable[[], int], int, int, Steps | None]:
     """`family` and `delayed` are constants here, so the branches for other settings vanish."""
     # A user's code may change in ways that no key would see, so it is never stored.
     built_in = is_built_in(kind)
@@ -271,12 +273,15 @@ def _compile(
         helpers: Any = map(inline, (scoring, exploration, learn_lane, store_lane))
         steps = Steps._make((*helpers, steady, variant))
     counts_pulls = kind.learns_at_once and (delayed or single_run)
+    chances_address = functools.cache(lambda: if_defined(chances, single_run))
     try:
+        if not built_in:
+            chances_address()  # now, so that a fault is explained below
         return (
             0 if inlined else address(scoring, SCORE),
             0 if inlined else address(update, UPDATE),
             if_defined(name_best, not single_run),
-            if_defined(chances, single_run),
+            chances_address,
             address(count, SCORE) if counts_pulls else 0,
             address(credit, UPDATE) if counts_pulls else 0,
             steps,

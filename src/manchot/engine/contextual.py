@@ -9,11 +9,12 @@ import numpy as np
 from manchot._jit.pointers import round_up
 from manchot.context import MAX_CODES, MAX_COLUMNS, Context, ContextShape
 from manchot.engine.columns import COLUMNS_BEFORE_CODES, Columns, Located
-from manchot.engine.learner import Learner, Name
+from manchot.engine.learner import LazyLearner, Learner, Name
 from manchot.engine.rewards import Rewards
 from manchot.engine.similar_arms import similarity_weights
 from manchot.engine.single_run import CHANCES_HOLD
 from manchot.errors import InputError, within
+from manchot.own_code import is_built_in
 from manchot.policies.base.policy import Policy, Setting
 from manchot.policies.base.regression import MODELS, ArmModel, RegressionPolicy
 from manchot.policies.base.scaling import PRESENT
@@ -180,6 +181,11 @@ def new_learner(policy: Policy, rewards: Rewards, floor: float | None = 0.0) -> 
     return (ContextualLearner if policy.contextual else Learner)(policy, rewards, floor)
 
 
-def unstored_learner(policy: Policy, rewards: Rewards, floor: float | None = None) -> Learner:
+def unstored_learner(
+    policy: Policy, rewards: Rewards, floor: float | None = None, *, lazy: bool = False
+) -> Learner:
     """Outside a store, the only floor that comes unasked is the policy's own."""
-    return new_learner(policy, rewards, floor if policy.own_floor(1) else floor or 0.0)
+    # A fault in a user's policy should show at once, and a context has no fast path.
+    lazy = lazy and is_built_in(type(policy)) and not policy.contextual
+    make = LazyLearner if lazy else new_learner
+    return make(policy, rewards, floor if policy.own_floor(1) else floor or 0.0)

@@ -13,12 +13,12 @@ from typing import NamedTuple
 import numpy as np
 
 from manchot._jit import debugging
-from manchot._jit.calls import entry_point, pinning
+from manchot._jit.calls import address_of, caller, entry_point, pinning
 from manchot._jit.compilation import Integers, inline, kernel
 from manchot._jit.pointers import with_pointers
 from manchot._jit.signatures import signature, type_of
 from manchot.engine.binding import call_score
-from manchot.engine.choice import choose, exploration_with_floor
+from manchot.engine.choice import choose_inline, exploration_with_floor
 from manchot.engine.single_run import (
     LEARNT,
     NO_POLICY,
@@ -32,7 +32,7 @@ from manchot.engine.single_run import (
     note_pull,
     release,
 )
-from manchot.policies.base.block import Block
+from manchot.policies.base.block import Block, narrowed
 
 FAILED = -1
 _HAS_GIL = getattr(sys, "_is_gil_enabled", lambda: True)()
@@ -58,6 +58,7 @@ class PinnedRun(NamedTuple):
     """A single run, and the terms on which it takes rewards."""
 
     run: SingleRun
+    find_chances: int  # that kernel's address, or 0 until it is compiled
     is_open: Integers
     low: float
     high: float
@@ -68,10 +69,12 @@ class PinnedRun(NamedTuple):
 
 PINNED_WORDS = 2 * len(Block._fields) + len(SingleRun._fields) + len(PinnedRun._fields)
 _PINNED = type_of(
-    PinnedRun(new_single_run(NO_POLICY, 1), FastPath(False).is_open, 0.0, 1.0, False, 0.0, 1.0)
+    PinnedRun(new_single_run(NO_POLICY, 1), 0, FastPath(False).is_open, 0.0, 1.0, False, 0.0, 1.0)
 )
 _pin, _recall = pinning(_PINNED)
 _kernel = functools.partial(kernel, nogil=False)
+_FIND_CHANCES = signature(int, returns=bool)
+_call_find_chances = caller(_FIND_CHANCES)
 
 
 @inline
@@ -85,11 +88,12 @@ def _all_in_play(run: SingleRun) -> bool:
 @_kernel
 def _pull(address: int, explicit: bool) -> int:
     """If `explicit`, the arm is drawn from `run.chances`, so that its propensity is known."""
-    run: SingleRun = _recall(address).run
+    pinned: PinnedRun = _recall(address)
+    run = pinned.run
     block, t = run.block, run.clock[LEARNT] + run.clock[PENDING]
     exploration, proportional = 0.0, True
     if explicit or not _all_in_play(run):
-        if not find_chances(run):
+        if not (pinned.find_chances and _call_find_chances(pinned.find_chances, (address,))):
             return FAILED
         for arm in range(block.arms):
             block.scores[arm] = run.chances[arm]
@@ -99,7 +103,8 @@ def _pull(address: int, explicit: bool) -> int:
         if math.isnan(exploration):
             return FAILED
         exploration = exploration_with_floor(exploration, run.floor, block.arms)
-    choose(block, t, exploration, proportional)
+    # Told that there is one lane, LLVM drops the code for several.
+    choose_inline(narrowed(block, block.arms), t, exploration, proportional)
     pulled = int(block.pulled[0])
     note_pull(run, pulled, block.propensity[0])
     return pulled
@@ -135,8 +140,7 @@ def _release(address: int, arm: int) -> None:
 
 @_kernel
 def _try_pull(address: int) -> int:
-    # A literal False would have `_pull` compiled a second time.
-    return _pull(address, bool(0)) if _recall(address).is_open[0] else FAILED
+    return _pull(address, False) if _recall(address).is_open[0] else FAILED
 
 
 @_kernel
@@ -154,8 +158,13 @@ def _pin_run(address: int, pinned: PinnedRun) -> None:
     _pin(address, pinned)
 
 
+@functools.cache
+def pin_entry() -> Callable[[int, PinnedRun], None]:
+    return entry_point(_pin_run, signature(int, _PINNED))
+
+
 class Entries(NamedTuple):
-    pin: Callable[[int, PinnedRun], None]
+    find_chances_address: int
     find_chances: Callable[[int], bool]
     pull: Callable[[int, bool], int]
     learn: Callable[[int, int, float, float], None]
@@ -164,8 +173,8 @@ class Entries(NamedTuple):
 @functools.cache
 def entries() -> Entries:
     return Entries(
-        entry_point(_pin_run, signature(int, _PINNED)),
-        entry_point(_find_chances, signature(int, returns=bool)),
+        address_of(_find_chances, _FIND_CHANCES, wrapped=True),
+        entry_point(_find_chances, _FIND_CHANCES),
         entry_point(_pull, signature(int, bool, returns=int)),
         entry_point(_learn, signature(int, int, float, float)),
     )

@@ -2,14 +2,21 @@
 
 import functools
 from collections.abc import Callable, Collection, Iterable, Mapping
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 
 from manchot._jit.compilation import Floats
 from manchot.context import Context, ContextShape, checked_context
-from manchot.engine.binding import bind, initial_moment, prepare
-from manchot.engine.entry_points import PINNED_WORDS, FastPath, PinnedRun, at_once_entries, entries
+from manchot.engine.binding import BoundPolicy, bind, initial_moment, prepare
+from manchot.engine.entry_points import (
+    PINNED_WORDS,
+    FastPath,
+    PinnedRun,
+    at_once_entries,
+    entries,
+    pin_entry,
+)
 from manchot.engine.rewards import Rewards
 from manchot.engine.single_run import CHANCES_HOLD, LEARNT, PENDING, new_single_run
 from manchot.errors import ConflictError, InputError, not_found, within
@@ -48,14 +55,18 @@ class Learner:
         self.fast_path = FastPath(usable=not policy.contextual)  # a context takes a step of its own
         self._random = np.random.default_rng()
         self._memory = np.zeros(PINNED_WORDS, np.int64)
-        self.address = address = self._memory.ctypes.data
-        self._pin_run, find_chances, pull, learn = entries()
-        self._find_chances = functools.partial(find_chances, address)
-        self.pull = functools.partial(pull, address)
-        self.learn: Callable[[int, float, float], None] = functools.partial(learn, address)
+        self.address = self._memory.ctypes.data
         # Without a declared default, a pull that has had no reward says nothing.
         self.learns_at_once = policy.learns_at_once and rewards.default is not None
-        if policy.learns_at_once:
+        self._load_entries()
+
+    def _load_entries(self) -> None:
+        address = self.address
+        self._find_chances_address, find_chances, pull, learn = entries()
+        self._find_chances: Callable[[], bool] = functools.partial(find_chances, address)
+        self.pull: Callable[[bool], int] = functools.partial(pull, address)
+        self.learn: Callable[[int, float, float], None] = functools.partial(learn, address)
+        if self.policy.learns_at_once:
             self.count, self.credit, self.release = (
                 functools.partial(entry, address) for entry in at_once_entries()
             )
@@ -180,7 +191,7 @@ class Learner:
         check_floor(self._floor or 0.0, count)
         policy, now = self._prepared(count)
         with within(f"policy '{self.policy}'"):
-            bound = bind(self.policy, self._setting(count, shape))
+            bound = self._bind(self._setting(count, shape))
             whole = self._setting(len(names), shape)  # also for the arms that are out
             block_spec = bound.block_spec._replace(
                 memory_rows=policy.memory_rows(whole),
@@ -192,14 +203,21 @@ class Learner:
         bound = bound._replace(block_spec=block_spec)
         self._run = new_single_run(bound, len(names), self.floor)
         self._run.allowed[:] = active
-        terms = *self.rewards.limits(), self.rewards.are_whole(), self._origin, self._unit
-        self._pin_run(self.address, PinnedRun(self._run, self.fast_path.is_open, *terms))
+        self._pin()
         self._active, self._record = active, type(policy.fresh_arm(now))
         self.names, self.statuses, self._shape = names, statuses, shape
         self.numbers = {name: number for number, name in enumerate(names)}
         self.propensity = self._run.block.propensity  # [0] is that of the last explicit pull
         self.last_chances = self._run.chances  # every arm's, straight after that pull
         self._draw_keys()
+
+    def _bind(self, setting: Setting) -> BoundPolicy:
+        return bind(self.policy, setting)
+
+    def _pin(self) -> None:
+        terms = *self.rewards.limits(), self.rewards.are_whole(), self._origin, self._unit
+        pinned = PinnedRun(self._run, self._find_chances_address, self.fast_path.is_open, *terms)
+        pin_entry()(self.address, pinned)
 
     def withdraw(self, arm: int, reward: float, since: int) -> None:
         """Undo the `credit` of a reward other than the default."""
@@ -287,6 +305,30 @@ class Learner:
 
     def failure(self) -> InputError:
         return InputError(f"policy '{self.policy}' gave an arm the score NaN")
+
+
+class LazyLearner(Learner):
+    """At first it has only what the fast path needs while every arm is in play.
+
+    The first `pull`, `learn` or `chances` compiles the rest, so make it with the fast path closed.
+    """
+
+    def _load_entries(self) -> None:
+        self._find_chances_address, self._is_complete = 0, False
+        self._find_chances = lambda: self._completed()._find_chances()
+        self.pull = lambda explicit: self._completed().pull(explicit)
+        self.learn = lambda *pull: self._completed().learn(*pull)
+
+    def _bind(self, setting: Setting) -> BoundPolicy:
+        return bind(self.policy, setting, with_chances=self._is_complete)
+
+    def _completed(self) -> Self:
+        bound = bind(self.policy, self._setting(int(self._active.sum()), self._shape))
+        self._run = self._run._replace(exact_chances=bound.chances)
+        self._is_complete = True
+        super()._load_entries()
+        self._pin()
+        return self
 
 
 def _new_arm(name: Name, record: Any, rewards: float) -> dict[str, Any]:

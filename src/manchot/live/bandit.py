@@ -86,7 +86,7 @@ class Bandit:
         if not (0 if shares else 1) <= len(names) <= MAX_ARMS:
             raise InputError(f"a bandit has from 1 to {MAX_ARMS:,} arms; got {len(names):,}")
         refuse_repeats("arm", names)
-        learner = unstored_learner(policy, declared)
+        learner = unstored_learner(policy, declared, lazy=True)
         catalogue = None
         if shares and isinstance(policy, Auto):
             catalogue = CatalogueInMemory(learner.rewards, policy.goal)
