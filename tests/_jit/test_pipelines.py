@@ -4,8 +4,10 @@ import functools
 import gc
 import itertools
 import math
+import pickle
 from typing import NamedTuple
 
+import cloudpickle
 import numba
 import numpy as np
 import pytest
@@ -95,6 +97,11 @@ def test_min_max_and_int_are_numbas(values):
     theirs, ours = numba.njit(formulas), kernel(built_in(formulas), cache=False)
     for pair in itertools.permutations(values, 2):
         assert repr(ours(*pair)) == repr(theirs(*pair))
+
+
+def test_a_kernel_can_be_sent_to_another_process():
+    narrowest = kernel(lambda a, b: min(a, b), cache=False)
+    assert pickle.loads(cloudpickle.dumps(narrowest))(3, 2) == 2
 
 
 def test_a_helper_can_print(capsys):

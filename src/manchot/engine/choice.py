@@ -194,6 +194,21 @@ def choose_inline(block: Block, t: int, exploration: float, proportional: bool) 
         block.scratch[_ARM] = pick_alone(block, t)
     elif exploration < 1:
         _pick_all(block, t, False)
+    _pull_picks(block, t, exploration, proportional)
+
+
+@inline
+def choose_alone(block: Block, t: int, exploration: float, proportional: bool) -> None:
+    """The same choice in a block of one lane, which is far less to compile."""
+    if proportional:
+        packs.store(pick_in_pack(block, 0, 1, _zero(), t, True), block.scratch, _ARM)
+    elif exploration < 1:
+        block.scratch[_ARM] = pick_alone(block, t)
+    _pull_picks(block, t, exploration, proportional)
+
+
+@inline
+def _pull_picks(block: Block, t: int, exploration: float, proportional: bool) -> None:
     for lane in range(block.lanes):
         arm = int(np.int32(block.scratch[_ARM + lane]))
         block.pulled[lane] = _short(arm) * _short(block.lanes) + lane

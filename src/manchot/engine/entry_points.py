@@ -18,7 +18,7 @@ from manchot._jit.compilation import Integers, inline, kernel
 from manchot._jit.pointers import with_pointers
 from manchot._jit.signatures import signature, type_of
 from manchot.engine.binding import call_score
-from manchot.engine.choice import choose_inline, exploration_with_floor
+from manchot.engine.choice import choose_alone, exploration_with_floor
 from manchot.engine.single_run import (
     LEARNT,
     NO_POLICY,
@@ -103,8 +103,8 @@ def _pull(address: int, explicit: bool) -> int:
         if math.isnan(exploration):
             return FAILED
         exploration = exploration_with_floor(exploration, run.floor, block.arms)
-    # Told that there is one lane, LLVM drops the code for several.
-    choose_inline(narrowed(block, block.arms), t, exploration, proportional)
+    # Told that there is one lane, LLVM drops the loops over lanes.
+    choose_alone(narrowed(block, block.arms), t, exploration, proportional)
     pulled = int(block.pulled[0])
     note_pull(run, pulled, block.propensity[0])
     return pulled
