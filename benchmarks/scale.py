@@ -26,8 +26,8 @@ def command(line):
     return [sys.executable, "-m", "manchot", *line.split()]
 
 
-def run(line):
-    subprocess.run(command(line), check=True, capture_output=True)
+def run(line, **environment):
+    subprocess.run(command(line), env=os.environ | environment, check=True, capture_output=True)
 
 
 def time_and_memory(line):
