@@ -46,6 +46,8 @@ def widest_loop(code, *operations):
         ("choose", ["fcmp", "fsub"], 16),  # finding the leaders
         ("choose", ["mul", "icmp", "store"], 8),  # exploring
         ("fused", ["mul", "fdiv", "store"], 8),  # paying and learning
+        ("screened", ["mul", "fdiv", "ashr", "store"], 16),  # Thompson's draws
+        ("screened", ["mul", "fdiv", "ashr", "insertelement", "store"], 8),  # its second tries
         ("pay", ["mul", "fcmp", "store"], 4),
     ],
 )

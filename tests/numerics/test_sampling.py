@@ -4,6 +4,7 @@ import pytest
 from scipy import stats
 
 from manchot.numerics import sampling
+from manchot.numerics.beta_bounds import bar_under, beta_shape, is_below
 from manchot.numerics.streams import Effort, derive, noise_at, uniform, word
 
 KEYS = np.random.default_rng(0).integers(2**64, size=500, dtype=np.uint64)
@@ -80,6 +81,50 @@ def test_less_effort_gives_the_same_draw_or_none(effort, least_settled):
     settled = ~np.isnan(attempt)
     assert least_settled < settled.mean() < 1
     np.testing.assert_array_equal(attempt[settled], exact[settled])
+
+
+@pytest.mark.parametrize(("a", "b"), [(1, 1), (2, 1), (1, 3e4), (6, 5), (90, 2), (1e9, 1.5)])
+def test_a_retry_judges_a_proposal_as_double_precision_does(a, b):
+    for draw in odds, gammas:
+        attempt, exact = draw(a, b, Effort.RETRY), draw(a, b)
+        settled = ~np.isnan(attempt)
+        assert settled.mean() > 0.97
+        np.testing.assert_array_equal(attempt[settled], exact[settled])
+
+
+bars = sampler(lambda a, b, noise: bar_under(beta_shape(a, b), noise))
+
+
+def below(factor):
+    """Whether each draw is said to be below that many times itself."""
+    return sampler(
+        lambda a, b, noise: is_below(
+            beta_shape(a, b),
+            np.float32((factor * sampling.beta_odds(a, b, noise)) ** (-1 / 3)),
+            noise,
+        )
+    )
+
+
+below_itself, below_far_more = below(1 - 1e-5), below(1e3)
+
+
+@pytest.mark.parametrize(
+    ("a", "b"),
+    [(1, 1), (1, 300), (40, 2), (7.5, 3), (900, 100), (4e3, 9e5), (1e12, 1e12), (1e9, 2)],
+)
+def test_bounds_enclose_the_draw(a, b):
+    ratio = bars(a, b) ** -3 / odds(a, b)
+    assert ratio.max() < 1 - 2e-5  # room for the rounding that `below_itself` is spared
+    assert not below_itself(a, b).any()
+    assert (ratio > 0).mean() > 0.5
+    assert below_far_more(a, b).mean() > 0.5
+
+
+def test_a_shape_below_one_has_no_bounds():
+    for shapes in (0.99, 50), (50, 0.5), (0.2, 0.2):
+        assert np.isinf(bars(*shapes)).all()
+        assert not below_far_more(*shapes).any()
 
 
 @pytest.mark.parametrize("mean", [0, 0.02, 3, 9.99, 10, 47.5, 1e6])

@@ -57,4 +57,5 @@ if __name__ == "__main__":
     codes["choose"] = code_of(choose, signature(binding.BLOCK, int, float, bool))
     codes["pay"] = code_of(Bernoulli([0.5, 0.5]).pay_kernel(), PAY)
     codes["fused"] = fused_code("ucb1")
+    codes["screened"] = fused_code("thompson")
     print(json.dumps(codes))

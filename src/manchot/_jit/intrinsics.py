@@ -95,8 +95,8 @@ def divide_again(_: Any, top: Any, bottom: Any, reciprocal: Any) -> Any:
 def nan_mask(_: Any, values: Any, start: Any) -> Any:
     def emit(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
         first = element_pointer(context, builder, values, *arguments)
-        vector = ir.VectorType(ir.DoubleType(), MASK_WIDTH)
-        loaded = builder.load(builder.bitcast(first, vector.as_pointer()), align=8)
+        vector = ir.VectorType(context.get_value_type(values.dtype), MASK_WIDTH)
+        loaded = builder.load(builder.bitcast(first, vector.as_pointer()), align=4)
         return builder.bitcast(builder.fcmp_unordered("uno", loaded, loaded), ir.IntType(64))
 
     return types.int64(values, types.int64), emit

@@ -83,6 +83,20 @@ def pointer_to(values: Any, start: int) -> Any:
 
 
 @instruction
+def _cast(_: Any, values: Any, like: Any) -> Any:
+    def build(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        return builder.bitcast(arguments[0], context.get_value_type(Pointer(like)))
+
+    return Pointer(like)(values, like), build
+
+
+@implemented_by(_cast)
+def viewed_as(values: Any, like: Any) -> Any:
+    """A pointer's memory as numbers of the type of `like`."""
+    return values.view(type(like))
+
+
+@instruction
 def _on_stack(_: Any) -> Any:
 
     def build(context: Any, builder: Any, _: Any, _arguments: Any) -> Any:

@@ -26,6 +26,7 @@ _LOG_FIT = (
 )
 _SINE_SERIES, _COSINE_SERIES = SINE_SERIES[:6], COSINE_SERIES[:7]  # enough for single precision
 _MIN_D, _OPEN = f32(2 / 3), f32(math.nan)
+_CLOSE_CALL = f32(3e-4)
 _NEVER_REJECTED = 1e12  # a gamma shape
 _POISSON_BY_SEARCH = 10.0
 
@@ -37,14 +38,18 @@ def _fraction(bits: np.int32) -> np.float32:
 
 
 @inline
+def _single_log(value: np.float32) -> np.float32:
+    bits = reinterpret(value)
+    exponent = i32(i32(bits - _ROOT_HALF_BITS) >> 23)
+    x = reinterpret(i32(bits - i32(exponent << 23))) - f32(1)
+    return f32(f32(exponent) * f32(math.log(2)) + x * polynomial(x, _LOG_FIT))
+
+
+@inline
 def normal_pair(noise: Noise, counter: int) -> tuple[np.float32, np.float32]:
     """Box–Muller in single precision, from words `counter` and the next. It reaches ±6.6."""
     first = word(noise, counter)
-    bits = reinterpret(_fraction(first))
-    exponent = i32(i32(bits - _ROOT_HALF_BITS) >> 23)
-    x = reinterpret(i32(bits - i32(exponent << 23))) - f32(1)
-    log_fraction = f32(exponent) * f32(math.log(2)) + x * polynomial(x, _LOG_FIT)
-    radius = np.sqrt(f32(-2) * log_fraction)
+    radius = np.sqrt(f32(-2) * _single_log(_fraction(first)))
     # The angle covers half of the circle; the bit that the radius left over picks the half.
     angle = f32(word(noise, counter + 1)) * f32(math.pi * 2.0**-32)
     return (
@@ -92,6 +97,23 @@ def _passes(proposal: _Proposal, d1: float, d2: float) -> bool:
 
 
 @inline
+def _rough_log_chance(d: np.float32, y: np.float32) -> np.float32:
+    """`_log_chance` in single precision: within 1e-4, unless it is below −20."""
+    # Near 0 the logarithm would cancel against the start of its series, so take the rest of that.
+    rest = (y * y) * (y * y) * (f32(-1 / 4) + y * (f32(1 / 5) - y * f32(1 / 6)))
+    whole = _single_log(f32(1) + y) - y * (f32(1) - y * (f32(1 / 2) - y * f32(1 / 3)))
+    return f32(3) * d * (rest if abs(y) < f32(1 / 8) else whole)
+
+
+@inline
+def _room_to_pass(proposal: _Proposal, d1: float, d2: float) -> np.float32:
+    """About how far the proposal is from failing `_passes`. It is negative if it fails."""
+    y1, y2, left = proposal.y1, proposal.y2, f32(1) - proposal.u
+    room = _rough_log_chance(f32(d1), y1) + _rough_log_chance(f32(d2), y2) - _single_log(left)
+    return room if (y1 > f32(-1)) & (y2 > f32(-1)) & (left > f32(0)) else f32(-1)
+
+
+@inline
 def _gamma_roots(
     shape1: float, shape2: float, noise: Noise
 ) -> tuple[float, np.float32, float, np.float32]:
@@ -110,9 +132,12 @@ def _gamma_roots(
     found = _propose(d1, d2, noise, 0)
     y1, y2, sure = found.y1, found.y2, found.sure
     if noise.effort == Effort.RETRY:
-        sure, second = _passes(found, d1, d2), _propose(d1, d2, noise, 1)
-        y1, y2, sure = y1 if sure else second.y1, y2 if sure else second.y2, sure | second.sure
-    sure &= bool((f32(d1) >= _MIN_D) & (f32(d2) >= _MIN_D))
+        # A close call is left to double precision.
+        room, second = _room_to_pass(found, d1, d2), _propose(d1, d2, noise, 1)
+        sure |= bool(room > _CLOSE_CALL)
+        y1, y2 = y1 if sure else second.y1, y2 if sure else second.y2
+        sure |= bool(second.sure & (room < -_CLOSE_CALL))
+    sure &= bool((f32(d1) if f32(d1) < f32(d2) else f32(d2)) >= _MIN_D)
     return d1, y1 if sure else _OPEN, d2, y2
 
 

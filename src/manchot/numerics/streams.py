@@ -148,12 +148,18 @@ def uniform(noise: Noise, counter: int = 0) -> float:
 
 
 @inline
-def word(noise: Noise, counter: int) -> np.int32:
-    """32 random bits. Neighbouring counters use different parts of the key."""
+def half_word(noise: Noise, counter: int) -> np.uint32:
+    """The top 16 bits are those of `word`. Neighbouring counters use different parts of the key."""
     key = _next_key(noise, counter)
     low, high = u32(key), u32(key >> u64(32))
     part = low if counter % 3 == 0 else high if counter % 3 == 1 else u32(low ^ high)
     x = u32(part + u32(derive(noise.round_key, counter)))
     x = u32(u32(x ^ (x >> u32(16))) * u32(0x7FEB352D))
-    x = u32(u32(x ^ (x >> u32(15))) * u32(0x846CA68B))
+    return u32(u32(x ^ (x >> u32(15))) * u32(0x846CA68B))
+
+
+@inline
+def word(noise: Noise, counter: int) -> np.int32:
+    """32 random bits."""
+    x = half_word(noise, counter)
     return np.int32(x ^ (x >> u32(16)))

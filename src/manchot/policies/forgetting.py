@@ -18,7 +18,7 @@ from manchot.inference.counts import ArmCounts
 from manchot.policies.base.armwise import ArmwisePolicy
 from manchot.policies.base.bayesian import Counting
 from manchot.policies.base.block import Block
-from manchot.policies.base.policy import Now, Setting
+from manchot.policies.base.policy import Now, Policy, Setting
 from manchot.policies.base.ranges import NEEDS_SCALE, SUB_GAUSSIAN, reward_range
 from manchot.policies.thompson import Thompson
 
@@ -127,9 +127,11 @@ class SlidingWindowThompson(_Windowed, Thompson):
     """Thompson sampling on the latest rewards."""
 
     name = "sliding-window-thompson"
+    score_leaders = Policy.score_leaders  # Thompson's needs arms that change only when pulled
 
 
 class DiscountedThompson(_Discounted, Thompson):
     """Thompson sampling with every count and sum discounted each round."""
 
     name = "discounted-thompson"
+    score_leaders = Policy.score_leaders

@@ -5,14 +5,14 @@ from typing import Any
 from manchot.inference import conjugate
 from manchot.numerics import best_arm, curves, sampling
 from manchot.numerics.families import in_unit_interval
-from manchot.policies.base.bayesian import BayesianPolicy
 from manchot.policies.base.block import Block
 from manchot.policies.base.policy import Now, Rule
+from manchot.policies.base.screening import ScreenedPolicy
 
 _MIN_SHAPE = 0.001  # a discounted count can fall below what the quadrature takes
 
 
-class Thompson(BayesianPolicy):
+class Thompson(ScreenedPolicy):
     """Draw a mean from each arm's posterior, and pull the arm with the largest."""
 
     name = "thompson"

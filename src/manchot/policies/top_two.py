@@ -13,7 +13,7 @@ from manchot.inference.counts import ArmCounts
 from manchot.numerics.divergence import pooling_cost
 from manchot.numerics.streams import Effort, uniform
 from manchot.policies.base.block import MAX_LANES, Block, cell_key
-from manchot.policies.base.policy import Now, focus
+from manchot.policies.base.policy import Now, Policy, focus
 from manchot.policies.base.weights import find_highest
 from manchot.policies.thompson import Thompson
 
@@ -26,6 +26,7 @@ class TopTwoThompson(Thompson):
 
     name = "top-two-thompson"
     leader: float = Field(0.5, gt=0, le=1, description="the chance of pulling Thompson's arm")
+    score_leaders = Policy.score_leaders  # Thompson's shortcut would never pull a challenger
 
     def untried(self, arm: Any, now: Now) -> bool:
         return bool(arm.pulls == 0)

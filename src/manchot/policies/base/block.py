@@ -62,7 +62,7 @@ class Block(NamedTuple):
     scratch: Floats  # rows of MAX_LANES
 
 
-_CACHE = Block._fields.index("cache")
+_STATE, _CACHE, _LANE_KEYS = map(Block._fields.index, ["state", "cache", "lane_keys"])
 
 
 class BlockSpec(NamedTuple):
@@ -112,6 +112,13 @@ def new_block(arms: int, lanes: int, block_spec: BlockSpec, workspace: int = 0) 
 def narrowed(block: Block, arms: int) -> Block:
     """The first `arms` arms of a block with one lane."""
     return Block(arms, 1, arms, *block[3:])
+
+
+@inline
+def with_cells(block: Block, cells: int, state: Floats, scores: Floats, key_halves: Any) -> Block:
+    """A block of other cells, for code that scores each by itself."""
+    own: Any = state, block.memory, block.cache, scores, block.pending, key_halves
+    return Block(block.arms, block.lanes, cells, *(block[3:_STATE] + own + block[_LANE_KEYS:]))
 
 
 @inline
