@@ -101,8 +101,7 @@ def prepare(policy: Policy, setting: Setting) -> Policy:
 
 
 def _as_seen(policy: Policy, setting: Setting) -> Setting:
-    kind = type(policy)
-    if kind.score_leaders is Policy.score_leaders or not is_built_in(kind):
+    if not (is_built_in(type(policy)) and policy.has_shortcut(setting)):
         setting = setting._replace(leaders_only=False)
     if policy.reads_codes:
         return setting

@@ -108,7 +108,8 @@ def _quick_step(a: float, b: float, log_ratio: float, v: float, refine: bool) ->
     hazard = fraction * per_x
     bend = hazard - (moved + y) * per_x  # the slope of ln(hazard)
     twist = bend * (bend + hazard) - (a - 1) * y * per_x * per_x
-    excess = log_ratio - fall - log(fraction)
+    # Without the brackets, LLVM flips `fall` in some kernels, which changes its last bit there.
+    excess = log_ratio - (fall + log(fraction))
     newton = excess / hazard
     step = newton * (1 + newton * bend / 2) / (1 + newton * (bend + newton * twist * (1 / 6)))
     return v + step, (abs(excess) < 0.02) & (moved > 0) & _settled(f, 1e-7)

@@ -11,6 +11,7 @@ from manchot.numerics.quantiles import beta_tilt, log_peak, normal_quantile
 from manchot.numerics.streams import Effort
 from manchot.policies.base.bayesian import BayesianPolicy
 from manchot.policies.base.policy import Now
+from manchot.policies.base.rising import RisingIndexPolicy
 
 
 class Density(NamedTuple):
@@ -19,7 +20,7 @@ class Density(NamedTuple):
     log_peak: float
 
 
-class BayesUCB(BayesianPolicy):
+class BayesUCB(BayesianPolicy, RisingIndexPolicy):
     """The posterior's quantile of order 1 − 1/t, and its median while t < 2."""
 
     name = "bayes-ucb"

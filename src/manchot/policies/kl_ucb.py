@@ -7,9 +7,10 @@ from pydantic import Field
 from manchot.numerics.divergence import upper_mean
 from manchot.policies.base.index import Mean, MeanPolicy
 from manchot.policies.base.policy import Now
+from manchot.policies.base.rising import RisingIndexPolicy
 
 
-class KLUCB(MeanPolicy):
+class KLUCB(MeanPolicy, RisingIndexPolicy):
     """The largest q with n·KL(x̄, q) ≤ ln t + c·ln ln t, in the family of the rewards."""
 
     name = "kl-ucb"

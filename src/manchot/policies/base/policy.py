@@ -152,6 +152,10 @@ class Policy(Spec):
         """How many values it needs in `block.work`, which last for one call."""
         return 0
 
+    def has_shortcut(self, setting: Setting) -> bool:
+        """Whether it has a `score_leaders` that pays in `setting`."""
+        return type(self).score_leaders is not Policy.score_leaders
+
     def effort(self, setting: Setting) -> int:
         """About how many simple scores one of its scores costs, for cutting work into tasks."""
         return 1
