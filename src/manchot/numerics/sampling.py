@@ -93,7 +93,7 @@ def _log_chance(d: float, y: float) -> float:
 def _passes(proposal: _Proposal, d1: float, d2: float) -> bool:
     y1, y2, u = np.float64(proposal.y1), np.float64(proposal.y2), np.float64(proposal.u)
     below_chance = log1p(-u) < _log_chance(d1, y1) + _log_chance(d2, y2)
-    return bool(proposal.sure | (below_chance & (y1 > -1) & (y2 > -1) & (u < 1)))
+    return bool(below_chance & (y1 > -1) & (y2 > -1) & (u < 1))
 
 
 @inline
@@ -124,7 +124,7 @@ def _gamma_roots(
         d1, d2, attempt = d1 + (shape1 < 1), d2 + (shape2 < 1), 0
         while True:
             found = _propose(d1, d2, noise, attempt)
-            if _passes(found, d1, d2):
+            if found.sure or _passes(found, d1, d2):
                 break
             attempt += 1
         d1 *= _shrinkage(shape1, uniform(noise, -1))

@@ -180,13 +180,24 @@ def _list_contenders(block: Block, limit: int) -> int:
         listed[count], marks[cell], block.scores[cell] = cell, f32(0), 1.0
         count += notes[_CONTENDERS + lane] > 1
     for start in range(0, block.cells, MASK_WIDTH):
-        mask = nan_mask(marks, start)
-        while mask:
-            listed[count] = start + lowest_bit(mask)
-            mask, count = mask & (mask - 1), count + 1
+        count = _append_cells(listed, count, start, nan_mask(marks, start))
         if count > limit:
             return _ALL
     return count
+
+
+@inline
+def _append_cells(listed: Any, count: int, start: int, mask: int) -> int:
+    """Eight at a time, spare ones included: that costs less than a branch that is guessed wrong."""
+    end, left = count, mask
+    while left:
+        end, left = end + 1, left & (left - 1)
+    while True:
+        for step in range(8):
+            listed[count + step], mask = start + lowest_bit(mask), mask & (mask - 1)
+        count += 8
+        if not mask:
+            return end
 
 
 @inline
