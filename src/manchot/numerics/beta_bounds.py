@@ -71,5 +71,6 @@ def is_below(shape: BetaShape, bar: np.float32, noise: Noise) -> bool:
     square, sure = _squared_radius(shape, noise)
     # To reach the bar takes share·y₁ − y₂ ≥ 1 − share.
     share = shape.centre * bar
-    gap, variance = f32(1) - share, (share * share) * shape.variance1 + shape.variance2
+    upward = shape.variance1 if i32(half_word(noise, 0)) < 0 else f32(0)  # or y₁ is negative
+    gap, variance = f32(1) - share, (share * share) * upward + shape.variance2
     return bool(sure & (square * variance < gap * abs(gap)))

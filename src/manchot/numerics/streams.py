@@ -149,7 +149,7 @@ def uniform(noise: Noise, counter: int = 0) -> float:
 
 @inline
 def half_word(noise: Noise, counter: int) -> np.uint32:
-    """The top 16 bits are those of `word`. Neighbouring counters use different parts of the key."""
+    """Its top 16 bits are those of `word`. Neighbouring counters use different parts of the key."""
     key = _next_key(noise, counter)
     low, high = u32(key), u32(key >> u64(32))
     part = low if counter % 3 == 0 else high if counter % 3 == 1 else u32(low ^ high)

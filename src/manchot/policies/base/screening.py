@@ -43,8 +43,8 @@ class ScreenedPolicy(BayesianPolicy):
         return 2 * (setting.arms * MAX_LANES + 2 * MASK_WIDTH) * setting.leaders_only
 
     def score_leaders(self, block: Block, now: Now) -> float:
-        # A contender costs about three cells' draws, and so does a lane's bar.
-        limit = block.cells // 3 - block.lanes - _WIDTH
+        # A contender costs two or three cells' draws, and so does a lane's bar.
+        limit = block.cells * 2 // 5 - block.lanes - _WIDTH
         fits = in_unit_interval(now.family) and block.lanes % _MIN_LANES == 0 and limit > 0
         count = _ALL
         if fits and now.t >= block.cache[_RESUME]:
