@@ -70,7 +70,7 @@ class ScreenedPolicy(BayesianPolicy):
             block.scores[cell] = self.score_cell(block, cell, now, 0.0, Effort.QUICK)
         _clear_padding(block.scores, block.cells)
 
-    @vectorised(width=_MIN_LANES)
+    @vectorised(width=_WIDTH)
     def update_shapes(self, block: Block, now: Now) -> None:
         """Also set each lane's bar. The shapes of the pulled cells wait in the scratch."""
         notes = viewed_as(block.scratch, f32(0))
@@ -143,7 +143,7 @@ def _scatter_shapes(block: Block) -> None:
 
 
 @inline
-@vectorised(width=_MIN_LANES)
+@vectorised(width=_WIDTH)
 def _mark_contenders(block: Block, noise: Noise) -> None:
     """With NaN, and count them in each lane. The pulled cell is always among them."""
     notes, marks = viewed_as(block.scratch, f32(0)), _marks(block)
@@ -160,7 +160,7 @@ def _mark_contenders(block: Block, noise: Noise) -> None:
 
 
 @inline
-@vectorised(width=_WIDTH)
+@vectorised(width=2 * _WIDTH)
 def _compare_with_bars(block: Block, noise: Noise) -> None:
     marks = _marks(block)
     for cell in range(_in_whole_vectors(block.cells)):
