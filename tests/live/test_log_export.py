@@ -2,6 +2,7 @@ import csv
 import json
 import stat
 
+import numpy as np
 import polars as pl
 import pytest
 from support import files_limited_to
@@ -15,7 +16,7 @@ SUFFIXES = [".csv", ".parquet"]
 
 @pytest.fixture(autouse=True)
 def _small_pages(monkeypatch):
-    monkeypatch.setattr(interface, "LOG_PAGE", 7)
+    monkeypatch.setattr(interface, "LOG_FRAME", 7)
 
 
 @pytest.fixture
@@ -47,6 +48,58 @@ def test_parquet_is_exact_and_csv_holds_no_formula(create, tmp_path):
     assert (rows[0]["reward"], rows[1]["reward"], rows[-1]["unit"]) == ("0.25", "", "'@u")
 
 
+def as_pages_have_it(experiment):
+    rows = experiment.log_page()
+    frame = experiment.log().with_columns(pl.col("time").cast(pl.Int64))
+    assert frame.select(list(rows[0])).to_dicts() == [
+        row | {"time": int(row["time"] * 1e6)} for row in rows
+    ]
+
+
+def test_columns_hold_what_rows_do_to_the_last_bit(create):
+    experiment, random = (
+        create(["a", "b"], "ucb1", rewards="normal", sd=1),
+        np.random.default_rng(0),
+    )
+    values = [0.0, 5e-324, 1e-310, 0.1, 2.0**40, -(2.0**49), 1e15, *[1e-305] * 7, *[0.0] * 7]
+    values += [*random.normal(size=30) * 10.0 ** random.integers(-9, 9, 30), *random.random(30)]
+    texts = ['"', "\\", "null", "[1]", "é🐧", "1e5"]
+    asked = [{"unit": text, "context": {text: text + "\0\n"}} for text in texts]
+    made = experiment.decide_many([{}] * len(values) + asked)
+    experiment.reward_many([(each.id, value) for each, value in zip(made, values, strict=False)])
+    assert experiment.log()["reward"].drop_nulls().to_list() == values
+    as_pages_have_it(experiment)
+
+
+def test_columns_hold_what_rows_do_in_a_catalogue(create):
+    experiment = create(list("abcd"), catalogue=True)
+    for page in range(6):
+        made = experiment.rank(3, context={"page": page}, among=list("abc"))
+        experiment.reward(made[page % 3].id, 1)
+    as_pages_have_it(experiment)
+
+
+def test_long_texts_make_frames_shorter(experiment, monkeypatch):
+    monkeypatch.setattr("manchot.live.sql.frames.MAX_TEXT", 1000)
+    experiment.decide_many([{"context": {"note": "x" * size}} for size in [400] * 9 + [2000, 1]])
+    sizes = [(f["context"].str.len_chars().sum(), f.height) for f in experiment.log_frames()]
+    assert all(text <= 1000 or rows == 1 for text, rows in sizes)
+    as_pages_have_it(experiment)
+
+
+def test_a_unit_is_found_without_a_scan(tmp_path):
+    with manchot.connect(tmp_path / "store.db") as store:
+        experiment, steps = store.create("units", ["a", "b"]), []
+        for thousand in range(5):
+            experiment.decide_many([{"unit": f"{thousand}-{at}"} for at in range(1000)])
+        with store.database.read() as connection:
+            connection.connection.driver_connection.set_progress_handler(lambda: steps.append(1), 1)
+        for read in experiment.log_page, experiment.log:
+            steps.clear()
+            assert len(read(unit="4-999")) == 1
+            assert 0 < len(steps) < 5000
+
+
 def test_an_empty_log_has_its_columns(create, tmp_path):
     experiment = create()
     for suffix, read in (".csv", pl.read_csv), (".parquet", pl.read_parquet):
@@ -56,17 +109,17 @@ def test_an_empty_log_has_its_columns(create, tmp_path):
 
 @pytest.mark.parametrize("suffix", SUFFIXES)
 def test_a_failed_export_leaves_the_old_file(experiment, tmp_path, monkeypatch, suffix):
-    def failing(after, limit):
+    def failing(after, limit, wanted):
         if after > 20:
             raise UnavailableError("the store went away")
-        return page(after, limit)
+        return page(after, limit, wanted)
 
-    path, page = tmp_path / f"log{suffix}", experiment.log_page
+    path, page = tmp_path / f"log{suffix}", experiment._log_frame
     path.write_text("old")
     for room, cause in (1000, "too large"), (6000, ""):  # for no page, and for only some
         with files_limited_to(room), pytest.raises(InputError, match=f"cannot write.*{cause}"):
             manchot.export(experiment, path)
-    monkeypatch.setattr(experiment, "log_page", failing)
+    monkeypatch.setattr(experiment, "_log_frame", failing)
     with pytest.raises(UnavailableError, match="went away"):
         manchot.export(experiment, path)
     assert [(each, each.read_text()) for each in tmp_path.iterdir()] == [(path, "old")]

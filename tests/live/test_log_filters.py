@@ -11,7 +11,7 @@ from manchot.live import interface
 
 @pytest.fixture(autouse=True)
 def _small_pages(monkeypatch):
-    monkeypatch.setattr(interface, "LOG_PAGE", 7)
+    monkeypatch.setattr(interface, "LOG_FRAME", 7)
 
 
 @pytest.mark.parametrize("least_step", [0, -2], ids=["forward", "back-and-forth"])

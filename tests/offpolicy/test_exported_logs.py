@@ -26,7 +26,7 @@ def store(tmp_path):
 @pytest.fixture
 def catalogue(store, monkeypatch):
     """Its lists of arms are long, and change."""
-    monkeypatch.setattr(interface, "LOG_PAGE", 70)
+    monkeypatch.setattr(interface, "LOG_FRAME", 70)
     arms = [f"item;-{number}" for number in range(40)]
     experiment = store.create("catalogue", arms, "uniform")
     for added in "new 0", "new 1":

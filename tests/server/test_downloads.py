@@ -26,7 +26,7 @@ def test_the_csv_is_the_export(http, path, name, address, tmp_path):
 
 def test_a_fault_midway_is_not_taken_for_the_end(http, path, name, address):
     with manchot.connect(address) as store:
-        for _ in range(11):
+        for _ in range(51):
             last = store.experiment(name).decide_many(1_000)[-1]
         with store.database.write() as connection:
             connection.exec_driver_sql("UPDATE manchot_decisions SET arm=9 WHERE id=?", (last.id,))

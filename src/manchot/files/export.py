@@ -34,7 +34,10 @@ def unmarked_names(names: list[str], known: Collection[str]) -> list[str]:
 
 
 def marked(text: pl.Series) -> pl.Series:
-    return text.cast(pl.String).str.replace_all(_CELL_START + _FORMULA, "${1}'${2}")
+    text = text.cast(pl.String)
+    if not text.str.contains("[-=+@]").any():  # far quicker than to replace nothing
+        return text
+    return text.str.replace_all(_CELL_START + _FORMULA, "${1}'${2}")
 
 
 def without_formulas(frame: pl.DataFrame) -> pl.DataFrame:

@@ -9,7 +9,7 @@ import re
 import secrets
 import time
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import urlencode
 
 import httpx
@@ -18,12 +18,15 @@ import numpy as np
 from manchot.addresses import has_password
 from manchot.errors import InputError, UnavailableError
 from manchot.live.http_errors import from_answer
-from manchot.live.interface import Experiment, Store
+from manchot.live.interface import ARROW, Experiment, Store
 from manchot.live.log_filters import LogFilter
 from manchot.live.names import checked_name
 from manchot.live.requests import RETRY_KEY, Decision, DecisionRequest, RewardRequest, RewardStatus
 from manchot.live.schema import Request
 from manchot.live.settings import Change, Creation
+
+if TYPE_CHECKING:
+    import polars as pl
 
 _TRANSIENT = (408, 429, 502, 503, 504)
 _decision_values = operator.itemgetter(*Decision._fields)
@@ -92,6 +95,8 @@ class HttpStore(Store):
             except httpx.RequestError as error:
                 cause = str(error) or type(error).__name__
                 continue
+            if response.is_success and response.headers.get("content-type") == ARROW:
+                return response.content
             answer, status = _document(response), response.status_code
             if response.is_success and answer:
                 return answer
@@ -202,6 +207,12 @@ class HttpExperiment(Experiment):
     def _log_page(self, after: int, limit: int, wanted: LogFilter) -> list[dict[str, Any]]:
         query = urlencode({"after": after, "limit": limit, **wanted.given()})
         return list(self._call("GET", f"/log?{query}")["log"])
+
+    def _log_frame(self, after: int, limit: int, wanted: LogFilter) -> "pl.DataFrame":
+        import polars as pl
+
+        query = urlencode({"after": after, "limit": limit, **wanted.given()})
+        return pl.read_ipc_stream(self._call("GET", f"/log.arrow?{query}"))
 
 
 def _decision(answer: dict[str, Any]) -> Decision:

@@ -26,7 +26,8 @@ from manchot.live.settings import Change, Creation, Shipment
 if TYPE_CHECKING:
     import polars as pl
 
-LOG_PAGE = 10_000
+LOG_PAGE, LOG_FRAME = 10_000, 50_000  # rows
+ARROW = "application/vnd.apache.arrow.stream"
 
 
 def _reward_from(pair: Any) -> RewardRequest:
@@ -35,6 +36,12 @@ def _reward_from(pair: Any) -> RewardRequest:
     if isinstance(pair, Mapping):
         return RewardRequest.from_mapping(pair)
     raise InputError("should be a (decision id, value) pair", field="rewards")
+
+
+def check_page(after: int, limit: int, most: int) -> None:
+    for name, value, low, high in ("after", after, 0, 2**53), ("limit", limit, 1, most):
+        if not low <= value <= high:
+            raise InputError(f"should be from {low} to {high:,}; got {value}", field=name)
 
 
 class Experiment(ABC):
@@ -76,6 +83,10 @@ class Experiment(ABC):
 
     @abstractmethod
     def _log_page(self, after: int, limit: int, wanted: LogFilter) -> list[dict[str, Any]]: ...
+
+    @abstractmethod
+    def _log_frame(self, after: int, limit: int, wanted: LogFilter) -> "pl.DataFrame":
+        """`_log_page` by columns. It may have fewer rows, but has none only at the log's end."""
 
     @abstractmethod
     def _forget(self, units: list[str], rewrite: bool) -> int: ...
@@ -201,9 +212,7 @@ class Experiment(ABC):
         until: Moment | None = None,
     ) -> list[dict[str, Any]]:
         """The next decisions whose `number` is above `after`. Fewer than `limit` are the last."""
-        for name, value, low, high in ("after", after, 0, 2**53), ("limit", limit, 1, LOG_PAGE):
-            if not low <= value <= high:
-                raise InputError(f"should be from {low} to {high:,}; got {value}", field=name)
+        check_page(after, limit, LOG_PAGE)
         return self._log_page(after, limit, LogFilter.checked(unit, since, until))
 
     def log_frames(
@@ -212,8 +221,8 @@ class Experiment(ABC):
         """The decisions made so far, a page at a time. There is always at least one frame."""
         from manchot.live.log_frames import frames
 
-        page = functools.partial(self.log_page, **LogFilter.checked(unit, since, until).given())
-        return frames(self.status(), self.events(), page, LOG_PAGE)
+        page = functools.partial(self._log_frame, wanted=LogFilter.checked(unit, since, until))
+        return frames(self.status(), self.events(), page, LOG_FRAME)
 
     def log(
         self, *, unit: Unit | None = None, since: Moment | None = None, until: Moment | None = None

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -9,24 +10,38 @@ import polars as pl
 
 from manchot.live.history import OfferHistory, active_arms
 
-_SCHEMA = {"number": int, "id": str, "time": float, "arm": str, "probability": float}
-_SCHEMA |= {"reward": float, "settled": bool, "late_reward": float, "sent_reward": float}
-_SCHEMA |= {"unit": str, "context": str, "among": str, "returns": int}
-_SCHEMA |= {"holdout": float, "held_out": bool, "position": int, "ranking": int, "candidates": str}
+_COLUMNS = ["number", "id", "time", "arm", "probability", "reward", "settled", "late_reward"]
+_COLUMNS += ["sent_reward", "unit", "context", "among", "returns", "holdout", "held_out"]
+_COLUMNS += ["position", "ranking", "candidates"]
+_READ_AHEAD = 2  # pages, each on a thread
 _MAX_LISTED = 100  # arms of a catalogue
 Rows = list[dict[str, Any]]
+Page = Callable[[int, int], pl.DataFrame]
 
 
-def _pages(page: Callable[[int, int], Rows], end: int, size: int) -> Iterator[Rows]:
-    """Up to the decision `end`. Filters and retention leave gaps in the numbers."""
-    after = 0
-    while True:
-        rows = [row for row in page(after, size) if row["number"] <= end]
-        if rows or not after:
-            yield rows
-        if len(rows) < size:
-            return
-        after = rows[-1]["number"]
+def _pages(page: Page, end: int, size: int) -> Iterator[pl.DataFrame]:
+    """Up to the decision `end`. Filters and retention leave gaps in the numbers.
+
+    After a full page with no gap, it is plain where the next ones should start, so they are read
+    while that one is used.
+    """
+    after, pool = 0, ThreadPoolExecutor(_READ_AHEAD, "manchot-log")
+    ahead: dict[int, Future[pl.DataFrame]] = {}
+    try:
+        while True:
+            frame = ahead.pop(after).result() if after in ahead else page(after, size)
+            last = frame["number"][-1] if frame.height else end
+            is_even = frame.height == size and frame["number"][0] == last - size + 1
+            starts = range(last, end, size)[: _READ_AHEAD if is_even else 1]
+            ahead = {start: ahead.get(start) or pool.submit(page, start, size) for start in starts}
+            if last > end:
+                frame = frame.filter(pl.col("number") <= end)
+            if frame.height or not after:
+                yield frame
+            if (after := last) >= end:
+                return
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
 
 
 class _ActiveArms:
@@ -65,9 +80,7 @@ class _OfferColumns:
         }
 
 
-def frames(
-    status: dict[str, Any], events: Rows, page: Callable[[int, int], Rows], size: int
-) -> Iterator[pl.DataFrame]:
+def frames(status: dict[str, Any], events: Rows, page: Page, size: int) -> Iterator[pl.DataFrame]:
     """`events` must be no older than `status`, or a change before the log's end could be missed."""
     end, offer = (
         status["decisions"],
@@ -78,9 +91,8 @@ def frames(
     limits = status["total_range"] or limits
     # A visitor's total may grow while the log is read, and must stay within the range that it has.
     reward = pl.col("reward").clip(*limits) if limits else pl.col("reward")
-    for rows in _pages(page, end, size):
-        frame = pl.DataFrame(rows, _SCHEMA)
-        yield frame.with_columns(
+    for frame in _pages(page, end, size):
+        yield frame.select(_COLUMNS).with_columns(
             (pl.col("time") * 1e6).cast(pl.Int64).cast(pl.Datetime("us", "UTC")),
             reward,
             **offer.columns(frame["number"].to_numpy()),

@@ -11,7 +11,8 @@ from litestar.types import ControllerRouterHandler
 
 from manchot.errors import InputError
 from manchot.live.api import exported_csv
-from manchot.live.interface import LOG_PAGE, Store
+from manchot.live.interface import ARROW, LOG_FRAME, LOG_PAGE, Store, check_page
+from manchot.live.log_filters import LogFilter
 from manchot.live.schema import refuse_other_fields
 from manchot.server.bodies import parsed
 from manchot.server.downloads import download
@@ -50,6 +51,22 @@ def read_log(
     return {"log": experiment.log_page(after, limit, unit=unit, since=since, until=until)}
 
 
+@get(f"{_ONE}/log.arrow", sync_to_thread=True)
+def read_log_columns(
+    state: State,
+    name: str,
+    after: int = 0,
+    limit: int = LOG_FRAME,
+    unit: str | None = None,
+    since: str | None = None,
+    until: str | None = None,
+) -> Response[bytes]:
+    check_page(after, limit, LOG_FRAME)
+    wanted = LogFilter.checked(unit, since, until)
+    frame = state.store.experiment(name)._log_frame(after, limit, wanted)
+    return Response(frame.write_ipc_stream(None, compression="lz4").getvalue(), media_type=ARROW)
+
+
 @get(f"{_ONE}/log.csv", sync_to_thread=True)
 def download_log(
     state: State,
@@ -82,6 +99,7 @@ data_routes: list[ControllerRouterHandler] = [
     delete_experiment,
     forget_units,
     read_log,
+    read_log_columns,
     download_log,
     download_backup,
 ]

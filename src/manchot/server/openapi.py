@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, get_type_hints
 from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema, create_model
 from pydantic.json_schema import models_json_schema
 
-from manchot.live.interface import LOG_PAGE
+from manchot.live.interface import ARROW, LOG_FRAME, LOG_PAGE
 from manchot.live.log_filters import MAX_FORGOTTEN
 from manchot.live.names import EXPERIMENT_NAME
 from manchot.live.requests import (
@@ -25,14 +25,18 @@ from manchot.server.bodies import MAX_BODY
 from manchot.version import __version__
 
 _NAME = {"name": "name", "in": "path", "required": True, "schema": {"type": "string"}}
-_PAGE = [
-    {"name": "after", "in": "query", "schema": {"type": "integer", "minimum": 0, "default": 0}},
-    {
-        "name": "limit",
-        "in": "query",
-        "schema": {"type": "integer", "minimum": 1, "maximum": LOG_PAGE},
-    },
-]
+_AFTER = {"name": "after", "in": "query", "schema": {"type": "integer", "minimum": 0, "default": 0}}
+_PAGE, _FRAME = (
+    [
+        _AFTER,
+        {
+            "name": "limit",
+            "in": "query",
+            "schema": {"type": "integer", "minimum": 1, "maximum": most},
+        },
+    ]
+    for most in (LOG_PAGE, LOG_FRAME)
+)
 _WITHIN = {"name": "within", "in": "query", "schema": {"type": "number", "minimum": 0}}
 _TIME = "Seconds since 1970, or ISO 8601; in UTC unless it names a zone."
 _FILTERS = [
@@ -43,8 +47,13 @@ _FILTERS = [
         "until": f"Before this time. {_TIME}",
     }.items()
 ]
-_QUERIES = {"log": _PAGE + _FILTERS, "log_csv": _FILTERS, "summaries": [_WITHIN]}
-_DOWNLOADS = {"log_csv": "text/csv", "backup": "application/vnd.sqlite3"}
+_QUERIES = {
+    "log": _PAGE + _FILTERS,
+    "log_arrow": _FRAME + _FILTERS,
+    "log_csv": _FILTERS,
+    "summaries": [_WITHIN],
+}
+_DOWNLOADS = {"log_arrow": ARROW, "log_csv": "text/csv", "backup": "application/vnd.sqlite3"}
 _ERRORS = (
     "400 bad input, 401 no valid key, 403 a key without the role, 404 not found, 409 a conflict,"
     f" 413 a body of over {MAX_BODY:,} bytes, 503 the store cannot be used."
@@ -161,6 +170,7 @@ def _operations() -> list[tuple[str, str, str, Any, Any]]:
         (f"get {one}/results", "results", "The winner, lifts and gain", None, results),
         (f"get {one}/overview", "overview", "The status with the results", None, overview),
         (f"get {one}/log", "log", "A page of decisions", None, log),
+        (f"get {one}/log.arrow", "log_arrow", "A page of decisions, by columns", None, None),
         (f"get {one}/log.csv", "log_csv", "The log as a CSV file", None, None),
         (f"post {one}/forget", "forget", "Erase units' ids and contexts", forget, forgotten),
         (f"delete {one}", "delete", "Delete it for good", None, _model("Deleted", deleted=str)),

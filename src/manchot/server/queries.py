@@ -7,7 +7,7 @@ from manchot.errors import InputError, nearest
 from manchot.live.log_filters import LogFilter
 
 _ACCEPTED = {
-    re.compile("/v1/experiments/[^/]+/log/?"): ("after", "limit", *LogFilter._fields),
+    re.compile(r"/v1/experiments/[^/]+/log(\.arrow)?/?"): ("after", "limit", *LogFilter._fields),
     re.compile(r"/v1/experiments/[^/]+/log\.csv/?"): LogFilter._fields,
     re.compile("/v1/summaries/?"): ("within",),
     # OpenFeature's providers add these when they have heard of a change.

@@ -22,7 +22,8 @@ def csv_pages(frames: Iterable[pl.DataFrame]) -> Iterator[tuple[int, bytes]]:
         for column, shortened in shorteners.items():
             texts, codes = distinct_lists(frame[column], column)
             page = page.with_columns(shortened(marked(texts), codes).alias(column))
-        yield frame.height, page.select(frame.columns).write_csv(include_header=not place).encode()
+        page.select(frame.columns).write_csv(text := io.BytesIO(), include_header=not place)
+        yield frame.height, text.getvalue()
 
 
 def _stream_csv(frames: Iterable[pl.DataFrame], draft: Path) -> int:

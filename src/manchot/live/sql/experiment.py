@@ -3,7 +3,7 @@
 import contextlib
 import functools
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sql
 
@@ -35,6 +35,9 @@ from manchot.live.state import ExperimentState
 from manchot.live.status import status_of
 from manchot.live.transaction import Answer, Call, Transaction
 from manchot.live.transaction.pages import fault_of_separate_arms, obstacle_to_a_catalogue
+
+if TYPE_CHECKING:
+    import polars as pl
 
 _SETTLED_PER_TRANSACTION = 10_000
 _PRUNED_WHILE_SETTLING, _PRUNED_PER_REQUEST = 200_000, 8  # rows; enough to outpace the traffic
@@ -273,6 +276,12 @@ class SqlExperiment(CachedState, Experiment):
             reader = LogReader(self._number, state)
         with self._database.read() as connection:
             return reader.page(connection, after, limit, wanted)
+
+    def _log_frame(self, after: int, limit: int, wanted: LogFilter) -> "pl.DataFrame":
+        with self._current() as (state, _):
+            reader = LogReader(self._number, state)
+        with self._database.read() as connection:
+            return reader.frame(connection, after, limit, wanted)
 
 
 def _calls_for_a_catalogue(state: ExperimentState, calls: Sequence[Call]) -> bool:

@@ -2,13 +2,17 @@
 
 import bisect
 import copy
-from typing import Any
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sql
 
 from manchot.live.log_filters import LogFilter
 from manchot.live.sql.schema import decisions, items
 from manchot.live.state import ExperimentState
+
+if TYPE_CHECKING:
+    import polars as pl
 
 d = decisions.c
 _HIDDEN = "experiment", "deadline", "chances", "visit", "other_visit", "uncompared", "period"
@@ -32,22 +36,15 @@ class LogReader:
         self._own, self._progress = own, copy.deepcopy(state.progress)
         self._names, self._default = state.learner.names, state.settings.default_reward
         self._is_catalogue = bool(state.catalogue)
+        self._all = _SLOTS if self._is_catalogue else sql.select(*d[_LOGGED])
 
     def page(
         self, connection: sql.Connection, after: int, limit: int, wanted: LogFilter
     ) -> list[dict[str, Any]]:
-        query = _SLOTS if self._is_catalogue else sql.select(*d[_LOGGED])
-        query = query.where(d.experiment == self._own).order_by(d.number)
-        if wanted.unit is not None:
-            query = query.where(d.unit == wanted.unit)
-        if wanted.since is not None:
-            query = query.where(d.time >= wanted.since)
-        if wanted.until is not None:
-            query = query.where(d.time < wanted.until)
         rows: list[dict[str, Any]] = []
-        for start, last in self._spans(connection, wanted):
-            if (start := max(start, after)) < last and len(rows) < limit:
-                part = query.where(d.number > start, d.number <= last).limit(limit - len(rows))
+        for query, last in self._queries(connection, after, wanted):
+            if len(rows) < limit:
+                part = query.where(d.number <= last).order_by(d.number).limit(limit - len(rows))
                 result = connection.execute(part)
                 columns = list(result.keys())
                 rows += (dict(zip(columns, row, strict=True)) for row in result)
@@ -58,6 +55,45 @@ class LogReader:
             if row["settled"] and row["reward"] is None:
                 row["reward"] = self._default
         return rows
+
+    def frame(
+        self, connection: sql.Connection, after: int, limit: int, wanted: LogFilter
+    ) -> "pl.DataFrame":
+        """`page` by whole columns. It may have fewer rows, but has none only at the log's end."""
+        import polars as pl
+
+        from manchot.live.sql.frames import empty_frame, first_rows, hold_snapshot
+
+        hold_snapshot(connection)
+        queries = self._queries(connection, after, wanted)
+        parts = (first_rows(connection, query, last, limit) for query, last in queries)
+        frame = next((part for part in parts if part.height), empty_frame(self._all))
+        number, reward = pl.col("number"), pl.col("reward")
+        settled = number <= self._progress.settled
+        for queue in self._progress.older:
+            settled &= ~number.is_between(queue.settled, queue.last, closed="right")
+        if not self._is_catalogue:
+            frame = frame.with_columns(arm=pl.Series(self._names, dtype=pl.String)[frame["arm"]])
+        default = pl.when(settled).then(pl.lit(self._default, pl.Float64))
+        return frame.with_columns(reward.fill_null(default), settled=settled)
+
+    def _queries(
+        self, connection: sql.Connection, after: int, wanted: LogFilter
+    ) -> Iterator[tuple[sql.Select[Any], int]]:
+        """For each stretch of the log: a query from its start on, and its last number."""
+        query = self._all.where(d.experiment == self._own)
+        if wanted.unit is not None:
+            is_own: Any = d.unit == wanted.unit
+            if connection.dialect.name == "sqlite":  # which would otherwise pass over the index
+                is_own = sql.func.likelihood(is_own, sql.literal_column("0.000001"))
+            query = query.where(is_own)
+        if wanted.since is not None:
+            query = query.where(d.time >= wanted.since)
+        if wanted.until is not None:
+            query = query.where(d.time < wanted.until)
+        for start, last in self._spans(connection, wanted):
+            if (start := max(start, after)) < last:
+                yield query.where(d.number > start), last
 
     def _spans(self, connection: sql.Connection, wanted: LogFilter) -> list[tuple[int, int]]:
         """Where to look: all that came before the clock last went back, and part of the rest."""
