@@ -173,6 +173,27 @@ def test_every_process_has_the_model_that_the_log_gives(address, clock, seeded, 
         store.close()
 
 
+@pytest.mark.parametrize("size", [5, 1_100])
+def test_a_summary_names_the_leader_that_the_whole_overview_does(timed_store, clock, size):
+    names = [f"i{number}" for number in range(size)]
+    front = timed_store.create(f"of-{size}", names, catalogue=True, reward_window=5)
+
+    def leader_after(arm, rewards, showings):
+        made = [front.rank(1, candidates={arm: {}})[0] for _ in range(showings)]
+        front.reward_many([(slot.id, 1) for slot in made[:rewards]])
+        clock.now += 10
+        summary, overview = front.summary(), front.overview()
+        assert summary == {key: overview[key] for key in summary} | {"catalogue": True}
+        return summary["leader"]
+
+    assert leader_after("i1", 9, 9) is None
+    assert leader_after("i0", 10, 20) == "i0"
+    assert leader_after("never added", 10, 14) == "never added"
+    assert leader_after("i1", 1, 1) == "i1"
+    front.retire_arm("i1")
+    assert leader_after("i2", 1, 1) == "never added"
+
+
 def test_an_experiment_without_features_relearns_its_log(create):
     plain = create("abcd", payloads={"c": 1}, caps={"d": {"total": 1_000}})
     for arm in "abcd":

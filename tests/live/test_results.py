@@ -1,3 +1,4 @@
+import functools
 import json
 import threading
 from dataclasses import replace
@@ -311,7 +312,7 @@ def test_the_history_is_a_thinned_copy_of_the_events_that_keeps_up(world):
     world.visit(world.store.create("other", ["x"]), 5, {}.get)
     experiment, history = (
         world.store.create("e", ["a", "b"]),
-        TrafficSnapshots(world.store.database, "e"),
+        TrafficSnapshots(world.store.database, 2),
     )
     assert history.snapshots() == []
     for step in range(400):
@@ -477,3 +478,29 @@ def test_the_sentence_tells_apart_long_names_that_differ_at_the_end(world):
     sentence = experiment.results()["sentence"]
     assert sentence.startswith(f"“{new}” is the winner")
     assert f"better than “{old}”" in sentence
+
+
+def test_a_look_that_keeps_its_evidence_gives_what_a_new_process_reads(either_world):
+    """Each step changes one thing that the evidence depends on, and some only the time."""
+    world = either_world
+    experiment = world.store.create("e", list("abc"), holdout=0.2, combine="sum", sticky=True)
+    made = []
+
+    def decide():
+        made.append(experiment.decide(unit=world.rng.integers(3).item()))
+        made.extend(experiment.decide_many(60))
+
+    def reward():
+        some = world.rng.choice(len(made), 15)
+        experiment.reward_many([(made[at].id, 0.5) for at in some])
+
+    def wait(seconds):
+        return lambda: setattr(world, "now", world.now + seconds)
+
+    steps = [decide, wait(5), reward, reward, wait(3), decide, wait(9), wait(40), reward, decide]
+    changes = {"control": "b"}, {"add": ["d"]}, {"retire": ["a"]}, {"reward_window": 50}
+    for change in changes:
+        for step in *steps, functools.partial(experiment.change, **change), wait(DAY), wait(-20):
+            step()
+            with world.connect() as other:
+                assert experiment.results() == other.experiment("e").results()

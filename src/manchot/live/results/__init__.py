@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from manchot._jit.compilation import Floats
 from manchot.inference.rates import adjusted_rates
 from manchot.inference.verdict import Comparison, Estimate
 from manchot.live.results import estimates
@@ -31,6 +32,17 @@ _RESULTS_IN_SUMMARY = (
 
 def results(facts: Facts, evidence: Evidence, alerts: list[Alert]) -> dict[str, Any]:
     """As `Experiment.results` gives them."""
+    found, sums = verdict(facts, evidence, alerts), evidence.sums
+    rates, pulls = adjusted_rates(sums, facts.rivals, facts.scale), sums.arms["pulls"]
+    columns = _where_counted(pulls, rates.means, *estimates.intervals(facts, rates))
+    columns += pulls.astype(int).tolist(), (rates.comparable | (pulls == 0)).tolist()
+    for arm, rate, low, high, counted, comparable in zip(found["arms"], *columns, strict=True):
+        arm.update(rate=rate, low=low, high=high, counted=counted, comparable=comparable)
+    return found
+
+
+def verdict(facts: Facts, evidence: Evidence, alerts: list[Alert]) -> dict[str, Any]:
+    """The results without the arms' rates, whose intervals take longer than all the rest."""
     comparison, spent = _comparison(facts, evidence)
     # If rewards turn out slower than was thought, some that were counted as none may yet come.
     is_withheld = evidence.assumed.counts_from(facts.wait) > facts.status["now"]
@@ -58,7 +70,7 @@ def results(facts: Facts, evidence: Evidence, alerts: list[Alert]) -> dict[str, 
 
 
 def summary(status: dict[str, Any], found: dict[str, Any]) -> dict[str, Any]:
-    """One of `Store.summaries`, from the status and the results."""
+    """One of `Store.summaries`, from the status and the verdict."""
     return {
         **{key: status[key] for key in _STATUS_IN_SUMMARY},
         "state": state_of(status),
@@ -122,28 +134,22 @@ def _verdict_from(facts: Facts, evidence: Evidence, is_withheld: bool) -> float 
 
 
 def _arms(facts: Facts, evidence: Evidence, comparison: Comparison) -> list[dict[str, Any]]:
-    pulls = evidence.sums.arms["pulls"]
-    rates, lifts = adjusted_rates(evidence.sums, facts.rivals, facts.scale), comparison.lifts()
+    lifts = comparison.lifts()
     for column in lifts:
         column[facts.control] = 0.0
-    low, high = estimates.intervals(facts, rates)
-    figures = {
-        "probability_best": comparison.probability_best(),
-        **dict(zip(("lift", "lift_low", "lift_high"), lifts, strict=True)),
-        **{"rate": rates.means, "low": low, "high": high},
-    }
-    table = np.where(pulls > 0, np.array(list(figures.values())), np.nan).T.tolist()
+    columns = _where_counted(evidence.sums.arms["pulls"], comparison.probability_best(), *lifts)
     return [
-        {
-            "arm": name,
-            **dict(zip(figures, map(_known, row), strict=True)),
-            "counted": int(counted),
-            "comparable": bool(comparable or not counted),
-        }
-        for name, row, counted, comparable in zip(
-            facts.names, table, pulls, rates.comparable, strict=True
-        )
+        {"arm": name, "probability_best": best, "lift": lift, "lift_low": low, "lift_high": high}
+        for name, best, lift, low, high in zip(facts.names, *columns, strict=True)
     ]
+
+
+def _where_counted(pulls: Floats, *columns: Floats) -> list[list[Any]]:
+    """With None for an arm without pulls, and for a figure that is not finite."""
+    table = np.array(columns)
+    figures = table.astype(object)
+    figures[(pulls <= 0) | ~np.isfinite(table)] = None
+    return list(figures.tolist())
 
 
 def _gain(facts: Facts, evidence: Evidence, found: dict[str, Any]) -> dict[str, float | None]:

@@ -15,7 +15,7 @@ from manchot.live.results.wording import state_of
 from manchot.reports.layout import count
 
 _Z = 1.96
-_MIN_REWARDS = 10  # of an item that is said to lead
+MIN_REWARDS = 10  # of an item that is said to lead
 _NOT_JUDGED = "winner", "shipped", "verdict_from", "forecast", "control", "against_holdout"
 _NO_GAIN = "gain", "gain_low", "gain_high"
 _NOT_COMPARED = "probability_best", "lift", "lift_low", "lift_high"
@@ -50,7 +50,7 @@ def _leading(status: dict[str, Any]) -> list[tuple[dict[str, Any], dict[str, Any
     arms.sort(
         key=lambda pair: (
             pair[0]["status"] == "retired",
-            pair[0]["received"] < _MIN_REWARDS,
+            pair[0]["received"] < MIN_REWARDS,
             -(pair[1]["low"] or 0.0),
         )
     )
@@ -82,7 +82,7 @@ def overview(
     """With the keys of any experiment's. Its `rates` are those of all items together."""
     arms = _leading(status)
     best, figures = arms[0] if arms else ({}, {})
-    leads = figures.get("low") and best["received"] >= _MIN_REWARDS and best["status"] != "retired"
+    leads = figures.get("low") and best["received"] >= MIN_REWARDS and best["status"] != "retired"
     leader = best["name"] if leads else None
     return {
         **status,

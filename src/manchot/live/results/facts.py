@@ -52,6 +52,12 @@ class Facts:
             self.rewards = Rewards("normal", None, 1.0)
         self.scale = RewardLimits(low, high, status["default_reward"])
 
+    def probably_ready(self) -> int:
+        """About how many decisions are old enough to count."""
+        status = self.status
+        are_old = (status["last_decision"] or 0) + self.wait <= status["now"]
+        return int(status["decisions" if are_old else "settled"])
+
     def had_a_holdout(self) -> bool:
         return any(change["detail"].get("holdout") for change in self.changes)
 

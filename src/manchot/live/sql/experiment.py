@@ -231,21 +231,23 @@ class SqlExperiment(CachedState, Experiment):
     def status(self) -> dict[str, Any]:
         return self.status_of(None)
 
-    def status_of(self, arms: Collection[str] | None) -> dict[str, Any]:
-        """The status, which in a large catalogue lists only these arms."""
+    def status_of(self, arms: Collection[str] | None, least_rewards: int = 0) -> dict[str, Any]:
+        """The status. A large catalogue lists only these arms, and any only those so rewarded."""
         self.settle()
         with self._current_catalogue() as (catalogue, state, now):
             if catalogue is None:
                 return {"name": self.name, "now": now, **status_of(state)}
             reader = StatusReader(catalogue, arms)
         with self._database.read() as connection:
-            return {"name": self.name, "now": now, **reader.status(connection)}
+            return {"name": self.name, "now": now, **reader.status(connection, least_rewards)}
 
-    def _catalogue_overview(self, with_past: bool = False) -> dict[str, Any] | None:
+    def _catalogue_overview(
+        self, with_past: bool = False, least_rewards: int = 0
+    ) -> dict[str, Any] | None:
         with self._current() as (state, _):
             if state.catalogue is None:
                 return None
-        status = self.status()
+        status = self.status_of(None, least_rewards)
         return self._looks.of_catalogue(status, with_past) if status["catalogue"] else None
 
     def results(self) -> dict[str, Any]:
@@ -258,7 +260,7 @@ class SqlExperiment(CachedState, Experiment):
 
     def summary(self) -> dict[str, Any]:
         """Its entry in `Store.summaries`."""
-        found = self._catalogue_overview()
+        found = self._catalogue_overview(least_rewards=catalogue_results.MIN_REWARDS)  # to lead
         return results.summary(found, found) if found else self._looks.summary()
 
     def count_evidence(self) -> bool:

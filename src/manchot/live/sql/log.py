@@ -38,6 +38,7 @@ _OUTCOMES = (
 _PAGE = sql.select(d.number).where(
     _OWN, d.number >= given("first"), d.number < given("end"), d.ranking == given("first")
 )
+_TIME = sql.select(d.time).where(_OWN, d.number == given("number"))
 _ITEM = sql.select(items.c.arm).where(
     items.c.experiment == given("own"), items.c.name == given("name")
 )
@@ -167,8 +168,7 @@ class SqlLog:
 
     def time_of(self, number: int) -> float:
         """Long ago, if retention has removed it."""
-        query = sql.select(d.time).where(_OWN, d.number == number)
-        time = self.connection.scalar(query, {"own": self._own})
+        time = self.connection.scalar(_TIME, {"own": self._own, "number": number})
         return -math.inf if time is None else float(time)
 
     def add(self, number: int, details: Row) -> Row:

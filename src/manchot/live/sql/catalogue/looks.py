@@ -66,8 +66,13 @@ class StatusReader:
         latest = numbered_from(connection, self._own, self._latest - MAX_ARMS)
         return sorted(({item.name: item for item in latest} | self._items).values())
 
-    def status(self, connection: sql.Connection) -> dict[str, Any]:
+    def status(self, connection: sql.Connection, least_rewards: int = 0) -> dict[str, Any]:
+        """It leaves out the items with fewer than `least_rewards`."""
         listed, rows = self._listed(connection), []
+        if least_rewards:
+            first = (self._latest or 0) - MAX_ARMS
+            rewarded = tallies.rewarded(connection, self._own, least_rewards, first)
+            listed = [item for item in listed if item.arm in rewarded]
         arms = [item.arm for item in listed]
         counted = tallies.read(connection, self._own, arms, self._day_end)
         exposures = tallies.exposures(connection, self._own, arms, self._attention)

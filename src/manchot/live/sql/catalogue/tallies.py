@@ -8,8 +8,9 @@ import sqlalchemy as sql
 from manchot.live.catalogue_state import TallyChanges
 from manchot.live.progress import Tally
 from manchot.live.sql import bulk
+from manchot.live.sql.catalogue.items import LIVE
 from manchot.live.sql.reward_queries import MAX_PARAMETERS
-from manchot.live.sql.schema import item_positions, item_tallies
+from manchot.live.sql.schema import item_positions, item_tallies, items
 
 t, p = item_tallies.c, item_positions.c
 FIELDS = [name for name in vars(Tally()) if name in t]
@@ -25,6 +26,15 @@ _TALLIES = sql.select(t.arm, t.today, t.day_end, *t[tuple(FIELDS)]).where(
 )
 _POSITIONS = sql.select(p.arm, p.position, p.shown).where(
     p.experiment == sql.bindparam("own"), p.arm.in_(_ARMS)
+)
+_REWARDED = sql.select(t.arm).where(
+    t.experiment == sql.bindparam("own"), t.received >= sql.bindparam("least")
+)
+_LIVE = sql.select(items.c.arm).where(
+    items.c.experiment == sql.bindparam("own"), items.c.status.in_(LIVE)
+)
+_LISTED_AND_REWARDED = sql.union_all(
+    _REWARDED.where(t.arm.in_(_LIVE)), _REWARDED.where(t.arm >= sql.bindparam("first"))
 )
 
 
@@ -75,6 +85,12 @@ def read(
         for arm, today, day, *values in _rows(connection, _TALLIES, own, arms)
     }
     return {arm: found.get(arm) or (Tally(), 0) for arm in arms}
+
+
+def rewarded(connection: sql.Connection, own: int, least: int, first: int) -> set[int]:
+    """The arms with at `least` so many rewards, of those that are live or from the `first` on."""
+    values = {"own": own, "least": least, "first": first}
+    return set(connection.scalars(_LISTED_AND_REWARDED, values).all())
 
 
 def exposures(

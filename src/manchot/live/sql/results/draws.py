@@ -19,13 +19,13 @@ _MIN_BLOCK, _BLOCK_PER_ARM = 40, 20
 d = decisions.c
 
 
-def between(own: int, after: int, last: int, *columns: Any) -> Any:
+def between(own: Any, after: Any, last: Any, *columns: Any) -> Any:
     """A query for a span of an experiment's decisions, in order."""
     query = sql.select(*columns).where(d.experiment == own, d.number > after, d.number <= last)
     return query.order_by(d.number)
 
 
-def chances_at(own: int, number: Any) -> Any:
+def chances_at(own: Any, number: Any) -> Any:
     """A subquery that looks back no further than the start of the decision's commit."""
     e = decisions.alias().c
     query = sql.select(e.chances).where(
@@ -42,21 +42,23 @@ def require_all(rows: Sequence[Any], count: int) -> None:
 
 def _values(rewards: Any, facts: Facts) -> Any:
     capped = np.clip(np.array(rewards, float), *facts.outcome_limits)
-    return np.nan_to_num(capped - facts.scale.default)
+    return np.where(np.isnan(capped), 0.0, capped - facts.scale.default)
 
 
 def logged_draws(rows: Sequence[Any], facts: Facts, earlier: bytes | None = None) -> Draws:
-    """Rows start with (number, arm, reward, chances, uncompared).
+    """Rows start with (number, arm, reward, chances, uncompared, holdout, held_out).
 
     `earlier` stands in for the first's chances.
     """
-    numbers, arms, rewards, chances, uncompared, *_ = zip(*rows, strict=True)
+    numbers, arms, rewards, chances, uncompared, holdout, held_out, *_ = zip(*rows, strict=True)
     chances = (chances[0] or earlier, *chances[1:])
     width = 8 * len(facts.rivals)  # arms that joined later had no chance
     table = b"".join(bytes(line).ljust(width, b"\0") for line in chances if line is not None)
     lines = np.cumsum([line is not None for line in chances]) - 1
     matrix = np.frombuffer(table, "<f8").reshape(-1, len(facts.rivals)).astype(float)
     draws = Draws(np.array(numbers), np.array(arms), _values(rewards, facts), lines, matrix)
+    if facts.had_a_holdout():
+        draws = draws._replace(holdout=np.nan_to_num(np.array([holdout, held_out], float).T))
     return _with_compared(draws, rewards, uncompared, facts)
 
 

@@ -10,7 +10,7 @@ import math
 import operator
 import struct
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlalchemy as sql
 from sqlalchemy.exc import IntegrityError
@@ -20,7 +20,6 @@ from manchot.inference.pairs import Draws, PairSums
 from manchot.live.results.facts import Evidence, Facts, Unanswered
 from manchot.live.sql.connection.database import Database
 from manchot.live.sql.results import draws
-from manchot.live.sql.results.holdout import with_holdout
 from manchot.live.sql.schema import decisions, evidence, rewards
 
 # Less than this is quicker to read again than to commit, and a look then writes nothing.
@@ -28,20 +27,62 @@ SAVED_EVERY = 1_000
 _SAVED_AT_LEAST_EVERY = 200_000  # so that a long catch-up that is cut short is not lost
 _FIRST_PAGE, _MAX_PAGE = 64, 4_096  # it doubles while every decision in it counts
 _UNANSWERED = struct.Struct("<2d")
-d, r, s = decisions.c, rewards.c, evidence.c
+d, r, s, given = decisions.c, rewards.c, evidence.c, sql.bindparam
+# Building a query takes far longer than running it, so a look builds none.
+_OWN: Any = given("own")
+_SAVED = sql.select(evidence).where(s.experiment == _OWN)
+_STEPS = sql.select(s.counted + s.rewards_seen).where(s.experiment == _OWN)
+_LATEST = sql.select(sql.func.max(r.sequence)).where(r.experiment == _OWN)
+_CHANCES = sql.select(draws.chances_at(_OWN, given("number")))
+_HOLDOUT = d.holdout, sql.type_coerce(d.held_out, sql.Integer)
+# One statement sees one moment, so it also tells which rewards its rows hold.
+_PAGE = draws.between(
+    _OWN, given("after"), given("last"), d.number, d.arm, d.reward, d.chances, d.uncompared
+).add_columns(*_HOLDOUT, d.time, d.deadline, _LATEST.scalar_subquery())
+_NEW_REWARD = sql.func.coalesce(r.new_reward, d.reward)  # schema 0002 had one reward at most
+_ITS_CHANCES = sql.case((d.number > given("without_chances"), draws.chances_at(_OWN, d.number)))
+_CORRECTIONS = (
+    sql.select(d.number, d.arm, _NEW_REWARD, _ITS_CHANCES, r.new_uncompared, *_HOLDOUT)
+    .add_columns(r.old_reward, r.old_uncompared)
+    .join_from(rewards, decisions, (d.experiment == r.experiment) & (d.number == r.number))
+    .where(r.experiment == _OWN, r.number + 0 <= given("counted"))  # + 0: go by `sequence`
+    .where(r.sequence > given("after"), r.sequence <= given("last"))
+    .where(sql.func.coalesce(r.old_reward, given("default", type_=sql.Double)) != _NEW_REWARD)
+)
 
 
 def saved_steps(database: Database, own: int) -> int:
     """How many decisions and rewards the saved sums hold, together."""
-    query = sql.select(s.counted + s.rewards_seen).where(s.experiment == own)
     with database.read() as connection:
-        return int(connection.scalar(query) or 0)
+        return int(connection.scalar(_STEPS, {"own": own}) or 0)
 
 
 def load(database: Database, own: int) -> Any:
     """The experiment's row of saved sums, or None."""
     with database.read() as connection:
-        return connection.execute(sql.select(evidence).where(s.experiment == own)).first()
+        return connection.execute(_SAVED, {"own": own}).first()
+
+
+def basis(saved: Any, facts: Facts) -> tuple[Any, ...]:
+    """All that a look's evidence depends on, apart from the time."""
+    received = sum(arm["received"] for arm in facts.status["arms"])
+    log = facts.status["decisions"], received, facts.without_chances, len(facts.changes)
+    terms = facts.rivals.tobytes(), facts.control, facts.scale, facts.outcome_limits, facts.wait
+    return saved and (saved.counted, saved.rewards_seen), *log, *terms
+
+
+class KeptEvidence(NamedTuple):
+    """A look's, which the next one uses if reading the log again would give the same."""
+
+    basis: tuple[Any, ...]
+    time: float
+    evidence: Evidence
+
+    def holds(self, basis: tuple[Any, ...], facts: Facts) -> bool:
+        sums, _, waiting = self.evidence
+        is_whole = sums.counted == facts.status["decisions"]
+        until = math.inf if is_whole else waiting.counts_from(facts.wait)
+        return bool(basis == self.basis and self.time <= facts.status["now"] < until)
 
 
 class EvidenceReader:
@@ -65,8 +106,11 @@ class EvidenceReader:
     def catch_up(self, most: float, saved_every: int = SAVED_EVERY) -> Evidence:
         """Count what is ready, or about `most` decisions of it."""
         self._sums.extend_to(len(self._facts.rivals))
-        self._sums.put_first(self._facts.control)
-        size, until, more = _FIRST_PAGE, self._sums.counted + most, True
+        if self._sums.row_arms[0] != self._facts.control:
+            self._sums.put_first(self._facts.control)
+        ready = max(self._facts.probably_ready() - self._sums.counted, 0)
+        size = int(min(ready + _FIRST_PAGE, max(most, _FIRST_PAGE), _MAX_PAGE))
+        until, more = self._sums.counted + most, True
         while more and self._sums.counted < until:
             with self._database.read() as connection:
                 more = self._read_page(connection, size)
@@ -84,13 +128,12 @@ class EvidenceReader:
         facts, after = self._facts, self._sums.counted
         end = facts.without_chances if after < facts.without_chances else facts.status["decisions"]
         last = min(after + size, end)
-        latest = sql.select(sql.func.max(r.sequence)).where(r.experiment == self._own)
-        columns = d.number, d.arm, d.reward, d.chances, d.uncompared, d.time, d.deadline
-        # One statement sees one moment, so it also tells which rewards its rows hold.
-        query = draws.between(self._own, after, last, *columns, latest.scalar_subquery())
-        rows = connection.execute(query).all() if last > after else []
+        values = {"own": self._own, "after": after, "last": last}
+        rows = connection.execute(_PAGE, values).all() if last > after else []
         draws.require_all(rows, last - after)
-        self._correct(connection, (rows[0][-1] if rows else connection.scalar(latest)) or 0)
+        self._correct(
+            connection, (rows[0][-1] if rows else connection.scalar(_LATEST, values)) or 0
+        )
         if ready := self._ready(rows):
             for some in self._draws(connection, ready):
                 verdict.count(self._sums, some, facts.rivals, facts.scale)
@@ -100,7 +143,7 @@ class EvidenceReader:
         """None overtakes another, so quick rewards wait for the silent decisions around them."""
         now = self._facts.status["now"]
         oldest, youngest, ready = now - self._facts.wait, None, rows
-        for place, (_, _, reward, _, _, time, deadline, _) in enumerate(rows):
+        for place, (_, _, reward, _, _, _, _, time, deadline, _) in enumerate(rows):
             if time >= self._before:
                 ready = rows[:place]
                 break
@@ -116,22 +159,18 @@ class EvidenceReader:
     def _correct(self, connection: sql.Connection, latest: int) -> None:
         """Put in the rewards that have come for decisions already counted."""
         facts, counted = self._facts, self._sums.counted
-        is_old = d.number <= facts.without_chances
-        chances = sql.case((~is_old, draws.chances_at(self._own, d.number)))
-        after_it = sql.func.coalesce(r.new_reward, d.reward)  # schema 0002 had one reward at most
-        before_it = r.old_reward, r.old_uncompared
-        query = (
-            sql.select(d.number, d.arm, after_it, chances, r.new_uncompared, *before_it)
-            .join_from(rewards, decisions, (d.experiment == r.experiment) & (d.number == r.number))
-            .where(r.experiment == self._own, r.number + 0 <= counted)  # + 0: go by `sequence`
-            .where(after_it != sql.func.coalesce(r.old_reward, facts.scale.default))
-        )
+        values = {"own": self._own, "counted": counted, "default": facts.scale.default}
+        values["without_chances"] = facts.without_chances
         for after in range(self._seen, latest if counted else 0, _MAX_PAGE):
-            span = r.sequence > after, r.sequence <= min(after + _MAX_PAGE, latest)
-            rows = connection.execute(query.where(*span)).all()
+            span = {"after": after, "last": min(after + _MAX_PAGE, latest)}
+            rows = connection.execute(_CORRECTIONS, values | span).all()
             rows = sorted(rows, key=operator.itemgetter(0))
             self._put_in(connection, rows, 1.0)
-            replaced = [(*row[:2], row[5], row[3], row[6]) for row in rows if row[5] is not None]
+            replaced = [
+                (number, arm, reward, chances, uncompared, *holdout)
+                for number, arm, _, chances, _, *holdout, reward, uncompared in rows
+                if reward is not None
+            ]
             self._put_in(connection, replaced, -1.0)
         self._seen = max(latest, self._seen)  # retention may have removed them all
 
@@ -146,13 +185,8 @@ class EvidenceReader:
         if number <= self._facts.without_chances:
             yield from draws.RealisedShares(connection, self._own, self._facts).draws(rows)
         else:
-            earlier = chances or connection.scalar(sql.select(draws.chances_at(self._own, number)))
-            logged = draws.logged_draws(rows, self._facts, earlier)
-            yield (
-                with_holdout(connection, self._own, logged)
-                if self._facts.had_a_holdout()
-                else logged
-            )
+            earlier = chances or connection.scalar(_CHANCES, {"own": self._own, "number": number})
+            yield draws.logged_draws(rows, self._facts, earlier)
 
     def _save_after(self, steps: int) -> None:
         (counted, seen), now = self._saved, (self._sums.counted, self._seen)

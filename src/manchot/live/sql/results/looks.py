@@ -1,5 +1,6 @@
 """Looks at an experiment's results. They hold its state only for as long as a status takes."""
 
+import math
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import Any
@@ -25,7 +26,10 @@ from manchot.live.status import status_of
 
 Current = Callable[[], AbstractContextManager[tuple[ExperimentState, float]]]
 _COUNTED_PER_UPKEEP = 50_000  # so that one long log holds up neither the others nor a shutdown
-v = events.c
+v, given = events.c, sql.bindparam
+_EVENTS = sql.select(events).where(v.experiment == given("own"))
+_CHANGES = _EVENTS.where((v.kind == "created") | (v.kind == "changed"), v.id > given("after"))
+_OUTAGES = _EVENTS.where(v.kind == "outage").order_by(v.id.desc()).limit(OUTAGES_READ)
 
 
 class Looks:
@@ -33,7 +37,9 @@ class Looks:
 
     def __init__(self, database: Database, name: str, own: int, current: Current) -> None:
         self._database, self._name, self._own, self._current = database, name, own, current
-        self._snapshots, self._turn = TrafficSnapshots(database, name), QueueLock()
+        self._snapshots, self._turn = TrafficSnapshots(database, own), QueueLock()
+        self._changes: list[Event] = []
+        self._evidence: evidence.KeptEvidence | None = None
 
     def results(self) -> dict[str, Any]:
         with self._turn:
@@ -55,7 +61,7 @@ class Looks:
                 found = frozen.overview(kept[0]["overview"], kept[1])
                 return results.summary(found, found)
             look = self._look()
-            return results.summary(look[0].status, results.results(*look))
+            return results.summary(look[0].status, results.verdict(*look))
 
     def of_catalogue(self, status: dict[str, Any], with_past: bool) -> dict[str, Any]:
         """The overview, for a catalogue with this status."""
@@ -65,7 +71,7 @@ class Looks:
             with self._database.read() as connection:
                 if silence and not silence.is_outage(SqlLog(connection, self._own, b"").time_of):
                     silence = None
-                outages = self._latest(connection, OUTAGES_READ, "outage")
+                outages = self._events(connection, _OUTAGES)
             if status["shipped"] is not None and (kept := self._kept()):
                 overview = frozen.overview(kept[0]["overview"], status)
             else:
@@ -126,9 +132,13 @@ class Looks:
         before: float = float("inf"),
     ) -> tuple[Facts, Evidence, list[Alert]]:
         """Another process may save newer sums meanwhile, and prune the rows that they hold."""
+        is_plain = most == before == math.inf and saved_every == evidence.SAVED_EVERY
         while True:
             saved = evidence.load(self._database, self._own)  # first: no newer than the state
             facts, found = self._facts()
+            basis = evidence.basis(saved, facts)
+            if is_plain and self._evidence and self._evidence.holds(basis, facts):
+                return facts, self._evidence.evidence, found
             reader = evidence.EvidenceReader(self._database, self._own, facts, saved, before)
             try:
                 counted = reader.catch_up(most, saved_every)
@@ -137,6 +147,8 @@ class Looks:
                     raise
             else:
                 if not self._was_overtaken(facts, reader):
+                    if is_plain:
+                        self._evidence = evidence.KeptEvidence(basis, facts.status["now"], counted)
                     return facts, counted, found
 
     def _was_overtaken(self, facts: Facts, reader: evidence.EvidenceReader) -> bool:
@@ -156,14 +168,16 @@ class Looks:
                 began = max(log.time_of(1), status["created"]) if status["decisions"] else now
             if silence and not silence.is_outage(log.time_of):
                 silence = None
-            changes = self._latest(connection, None, "created", "changed")
-            outages = self._latest(connection, OUTAGES_READ, "outage")
+            new = self._events(
+                connection, _CHANGES, self._changes[-1]["id"] if self._changes else 0
+            )
+            outages = self._events(connection, _OUTAGES)
+        self._changes = [*self._changes, *map(catalogue.in_brief, new)]
         pace = self._snapshots.pace(status, began)
-        facts = Facts(status, wait, began, without_chances, changes, pace)
+        facts = Facts(status, wait, began, without_chances, self._changes, pace)
         return facts, alerts(status, silence, outages)
 
-    def _latest(self, connection: sql.Connection, most: int | None, *kinds: str) -> list[Event]:
+    def _events(self, connection: sql.Connection, query: Any, after: int = 0) -> list[Event]:
         """Oldest first."""
-        query = sql.select(events).where(v.experiment == self._own, v.kind.in_(kinds))
-        rows = connection.execute(query.order_by(v.id.desc()).limit(most)).all()
-        return [r._asdict() | {"detail": pydantic_core.from_json(r.detail)} for r in reversed(rows)]
+        rows = sorted(connection.execute(query, {"own": self._own, "after": after}).all())
+        return [r._asdict() | {"detail": pydantic_core.from_json(r.detail)} for r in rows]

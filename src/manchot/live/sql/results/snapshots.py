@@ -13,28 +13,41 @@ from manchot.live.results.facts import Event
 from manchot.live.results.forecast import PACE_PERIOD
 from manchot.live.results.traffic import MAX_PERIODS
 from manchot.live.sql.connection.database import Database
-from manchot.live.sql.schema import events, experiments
+from manchot.live.sql.schema import events
 
 MAX_HISTORY, _MAX_HISTORY_TEXT = 200, 1_000_000
 _HISTORY_PAGE = 10
 _MAX_KEPT = 4 * MAX_PERIODS
-v = events.c
+v, given = events.c, sql.bindparam
+_OWN = v.experiment == given("own")
+_TIMES = sql.select(v.id, v.time).where(_OWN, v.kind == "traffic").order_by(v.id)
+_LAST_BY = (
+    sql.select(v.decisions)
+    .where(_OWN, v.kind == "traffic", v.time <= given("time"))
+    .order_by(v.id.desc())
+    .limit(1)
+)
+_HISTORY = (
+    sql.select(v.id, v.time, v.decisions, v.kind, v.detail)
+    .where(_OWN, v.kind != "traffic", v.kind != "outage")
+    .order_by(v.id.desc())
+    .limit(_HISTORY_PAGE)
+)
+_OLDER_HISTORY = _HISTORY.where(v.id < given("before"))
 
 
 class TrafficSnapshots:
     """Not thread-safe."""
 
-    def __init__(self, database: Database, name: str) -> None:
-        own = sql.select(experiments.c.id).where(experiments.c.name == name).scalar_subquery()
-        self._own = v.experiment == own
+    def __init__(self, database: Database, own: int) -> None:
         self._database = database
+        self._own: dict[str, Any] = {"own": own}
         self._known: dict[int, Event] = {}
 
     def snapshots(self) -> list[Event]:
         """As `events` gives them, less most of the early ones, which crowd together."""
-        times = sql.select(v.id, v.time).where(self._own, v.kind == "traffic").order_by(v.id)
         with self._database.read() as connection:
-            kept = _spaced_out(connection.execute(times).all())
+            kept = _spaced_out(connection.execute(_TIMES, self._own).all())
             if new := set(kept) - self._known.keys():
                 for row in connection.execute(sql.select(events).where(v.id.in_(new))):
                     detail = pydantic_core.from_json(row.detail)
@@ -46,14 +59,11 @@ class TrafficSnapshots:
 
     def history(self) -> list[Event]:
         """The latest things that were done to the experiment, oldest first."""
-        query = sql.select(v.id, v.time, v.decisions, v.kind, v.detail).where(
-            self._own, v.kind.not_in(["traffic", "outage"])
-        )
         rows: list[Any] = []
         with self._database.read() as connection:
             while len(rows) < MAX_HISTORY:  # one change may name thousands of items
-                older = query.where(v.id < rows[-1].id) if rows else query
-                page = connection.execute(older.order_by(v.id.desc()).limit(_HISTORY_PAGE)).all()
+                query, before = (_OLDER_HISTORY, rows[-1].id) if rows else (_HISTORY, None)
+                page = connection.execute(query, self._own | {"before": before}).all()
                 rows += page
                 size = sum(len(row.detail) for row in rows)
                 if len(page) < _HISTORY_PAGE or size > _MAX_HISTORY_TEXT:
@@ -67,12 +77,9 @@ class TrafficSnapshots:
         """Decisions a second in about the last week, or since the first if that came later."""
         now, start = status["now"], (began, 0)
         if began < now - PACE_PERIOD:
-            query = sql.select(v.time, v.decisions).where(
-                self._own, v.kind == "traffic", v.time <= now - PACE_PERIOD
-            )
             with self._database.read() as connection:
-                earlier = connection.execute(query.order_by(v.id.desc()).limit(1)).first()
-            start = (now - PACE_PERIOD, earlier.decisions) if earlier else start
+                earlier = connection.scalar(_LAST_BY, self._own | {"time": now - PACE_PERIOD})
+            start = start if earlier is None else (now - PACE_PERIOD, earlier)
         is_alive = (status["last_decision"] or began) > now - PACE_PERIOD and now > start[0]
         return (status["decisions"] - start[1]) / (now - start[0]) if is_alive else 0.0
 
