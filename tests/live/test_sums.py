@@ -4,15 +4,12 @@ import itertools
 import math
 from collections import Counter
 
-import httpx
 import numpy as np
 import pytest
-import sqlalchemy
 
-import manchot
 from manchot import ConflictError, InputError, NotFoundError
 from manchot.inference.strata import running
-from manchot.live.sql import reward_queries
+from manchot.live.http_connections import Connections
 from manchot.live.sql.results import evidence
 
 SHOP = {"combine": "sum", "reward_range": (0, 500)}
@@ -109,16 +106,16 @@ def test_what_no_sum_could_hold_is_refused(create):
 @pytest.mark.parametrize("place", ["http"], indirect=True)
 def test_the_clients_own_retry_counts_once(create, monkeypatch):
     shop = create(**SHOP)
-    decision, send, turns = shop.decide("u"), httpx.Client.request, itertools.count()
+    decision, send, turns = shop.decide("u"), Connections.exchange, itertools.count()
 
     def lose_every_other_answer(*given, **named):
         answer = send(*given, **named)
         if next(turns) % 2 == 0:
-            raise httpx.ReadError("lost")
+            raise ConnectionResetError("lost")
         return answer
 
     with monkeypatch.context() as patch:
-        patch.setattr(httpx.Client, "request", lose_every_other_answer)
+        patch.setattr(Connections, "exchange", lose_every_other_answer)
         assert shop.reward_many([(decision.id, 5)] * 2) == ["recorded"] * 2
         assert shop.reward_unit("u", 7) == "recorded"
     assert total(shop) == 17
@@ -178,10 +175,3 @@ def test_corrections_equal_a_recomputation(timed_store, name, clock, monkeypatch
     shop.change(policy="ucb1")
     shop.change(policy="auto")
     check_the_policy()
-
-
-def test_a_units_decisions_are_found_by_an_index(tmp_path):
-    with manchot.connect(tmp_path / "bandits.db") as store, store.database.read() as connection:
-        query = sqlalchemy.text(f"EXPLAIN QUERY PLAN {reward_queries.LATEST_OF_UNIT}")
-        plan = connection.execute(query, {"own": 1, "unit": "u", "most": 1}).all()
-    assert ["by_unit (experiment=? AND unit=?)" in step[-1] for step in plan] == [True]

@@ -112,3 +112,11 @@ def test_bad_options(served, options, monkeypatch):
     monkeypatch.delenv("MANCHOT_API_KEY", raising=False)
     with pytest.raises(manchot.InputError):
         manchot.connect(served.url, **{"api_key": "key"} | options)
+
+
+def test_a_body_that_is_too_large_gets_its_cause(served, name):
+    with manchot.connect(served.url, api_key=served.key, timeout=120, retries=0) as store:
+        experiment = store.experiment(name)
+        with pytest.raises(manchot.InputError, match="body may take up to"):
+            experiment.decide_many([{"context": {"text": "x" * 16_000}}] * 1_000)
+        assert experiment.decide().arm in ("a", "b")

@@ -14,9 +14,11 @@ from urllib.parse import urlencode
 
 import httpx
 import numpy as np
+import pydantic_core
 
 from manchot.addresses import has_password
 from manchot.errors import InputError, UnavailableError
+from manchot.live.http_connections import FAULTS, Connections
 from manchot.live.http_errors import from_answer
 from manchot.live.interface import ARROW, Experiment, Store
 from manchot.live.log_filters import LogFilter
@@ -64,14 +66,13 @@ class HttpStore(Store):
             )
         self._headers = {"authorization": f"Bearer {key}", "content-type": "application/json"}
         self._timeout, self._retries = timeout, retries
-        self._clients: dict[int, httpx.Client] = {}
+        self._clients: dict[int, Connections] = {}
         self._opened: dict[str, HttpExperiment] = {}
 
-    def _client(self) -> httpx.Client:
+    def _client(self) -> Connections:
         """A forked child must neither use nor close its parent's connections."""
         if (process := os.getpid()) not in self._clients:
-            client = httpx.Client(base_url=self._url, headers=self._headers, timeout=self._timeout)
-            self._clients.setdefault(process, client)
+            self._clients.setdefault(process, Connections(self._url, self._headers, self._timeout))
         return self._clients[process]
 
     def call(
@@ -82,28 +83,26 @@ class HttpStore(Store):
         is_long: bool = False,
         under: str = "experiments",
     ) -> Any:
-        timeout = httpx.Timeout(self._timeout, read=_PATIENCE if is_long else self._timeout)
-        content = None if body is None else json.dumps(body, default=_plain)
+        patience, path = _PATIENCE if is_long else self._timeout, f"v1/{under}{path}"
+        content, connections = None if body is None else _encode(body).encode(), self._client()
         for attempt in range(self._retries + 1):
             if attempt:
                 pause = min(_FIRST_PAUSE * 2 ** min(attempt - 1, 10), _MAX_PAUSE)
                 time.sleep(pause * _jitter.uniform(0.5, 1))
             try:
-                response = self._client().request(
-                    method, f"v1/{under}{path}", content=content, timeout=timeout
-                )
-            except httpx.RequestError as error:
+                status, media_type, received = connections.exchange(method, path, content, patience)
+            except FAULTS as error:
                 cause = str(error) or type(error).__name__
                 continue
-            if response.is_success and response.headers.get("content-type") == ARROW:
-                return response.content
-            answer, status = _document(response), response.status_code
-            if response.is_success and answer:
+            if 200 <= status < 300 and media_type == ARROW:
+                return received
+            answer = _document(received)
+            if 200 <= status < 300 and answer:
                 return answer
             if attempt and (method, status) == ("DELETE", 404):  # an earlier attempt got through
                 return {}
             cause = answer.get("error", f"it answered {status}, and not as manchot does")
-            if response.is_client_error and "error" in answer and status not in _TRANSIENT:
+            if 400 <= status < 500 and "error" in answer and status not in _TRANSIENT:
                 raise from_answer(status, answer)
             if status not in _TRANSIENT:
                 break
@@ -130,13 +129,16 @@ class HttpStore(Store):
     def _copy_to(self, path: Path) -> None:
         timeout = httpx.Timeout(self._timeout, read=_PATIENCE)
         try:
-            with self._client().stream("GET", "v1/backup", timeout=timeout) as response:
+            with (
+                self._client().httpx_client() as client,
+                client.stream("GET", "v1/backup", timeout=timeout) as response,
+            ):
                 if response.headers.get("content-type") == "application/vnd.sqlite3":
                     with path.open("wb") as file:
                         file.writelines(response.iter_bytes())
                     return
                 response.read()
-            if "error" in (answer := _document(response)) and response.is_client_error:
+            if "error" in (answer := _document(response.content)) and response.is_client_error:
                 raise from_answer(response.status_code, answer)
             cause = answer.get("error", f"it answered {response.status_code}, with no backup")
         except httpx.RequestError as error:
@@ -164,7 +166,8 @@ class HttpExperiment(Experiment):
         return list(answer[kind.answers_key])
 
     def _decide(self, requests: list[DecisionRequest]) -> list[Decision]:
-        items = [vars(r) | {"key": r.key or secrets.token_urlsafe(16)} for r in requests]
+        # Keys in order of time lie together in the store's index, so a commit writes few pages.
+        items = _keyed(requests, f"{time.time_ns() // 10**6:011x}{secrets.token_urlsafe(12)}")
         if requests and requests[0].is_ranking:
             answers = self._call("POST", f"/{requests[0].path}", items[0])["decisions"]
             requests = requests * len(answers)
@@ -176,9 +179,7 @@ class HttpExperiment(Experiment):
         return list(map(_decision, answers))
 
     def _reward(self, requests: list[RewardRequest]) -> list[RewardStatus]:
-        call = RETRY_KEY + secrets.token_urlsafe(12)
-        items = [vars(r) | {"key": r.key or f"{call}{at}"} for at, r in enumerate(requests)]
-        return self._batch(RewardRequest, items)
+        return self._batch(RewardRequest, _keyed(requests, RETRY_KEY + secrets.token_urlsafe(12)))
 
     def _change(self, change: Change) -> None:
         self._call("PATCH", body=change.model_dump(mode="json", exclude_unset=True))
@@ -215,10 +216,16 @@ class HttpExperiment(Experiment):
         return pl.read_ipc_stream(self._call("GET", f"/log.arrow?{query}"))
 
 
+def _keyed(requests: list[Any], prefix: str) -> list[dict[str, Any]]:
+    """Their fields, with a key for each that has none."""
+    return [vars(r) | {"key": r.key or f"{prefix}{at}"} for at, r in enumerate(requests)]
+
+
 def _decision(answer: dict[str, Any]) -> Decision:
-    decision = Decision(*_decision_values(answer))
-    for name in answer.keys() & {"position", "payload"}:
-        setattr(decision, name, answer[name])
+    decision = Decision._make(_decision_values(answer))
+    if len(answer) > len(decision):
+        for name in answer.keys() & {"position", "payload"}:
+            setattr(decision, name, answer[name])
     return decision
 
 
@@ -227,9 +234,12 @@ def _plain(value: Any) -> Any:
     return float(value) if isinstance(value, numbers.Real | np.bool_) else repr(value)
 
 
-def _document(response: httpx.Response) -> dict[str, Any]:
+_encode = json.JSONEncoder(default=_plain, separators=(",", ":")).encode
+
+
+def _document(content: bytes) -> dict[str, Any]:
     try:
-        document = response.json()
+        document = pydantic_core.from_json(content)
     except ValueError:
         return {}
     return document if isinstance(document, dict) else {}
