@@ -60,7 +60,8 @@ class Decision(_Drawn):
     payload: Any = None
 
     def _asdict(self) -> dict[str, Any]:
-        return dict(zip(self._fields, self, strict=True), **vars(self))
+        which, arm, probability, repeat = self
+        return {"id": which, "arm": arm, "probability": probability, "repeat": repeat, **vars(self)}
 
 
 class EncodedContext(dict[str, Any]):

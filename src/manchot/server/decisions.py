@@ -24,6 +24,25 @@ PATH = re.compile(f"/v1/experiments/([^/]+)/({'|'.join(CALLS)})/?")
 _COMMIT_THREADS = 8
 
 
+def requests_in(call: str, body: bytes) -> list[Any]:
+    (kind, is_batch), given = CALLS[call], parsed(body)
+    if not is_batch:
+        return [kind.from_mapping(given)]
+    refuse_other_fields(given, [kind.batch_key])
+    return batch_of(kind, given.get(kind.batch_key))
+
+
+def answer_to(call: str, requests: list[Any], answers: list[Any]) -> dict[str, Any]:
+    kind, is_batch = CALLS[call]
+    if kind is RankingRequest:
+        return {kind.answers_key: [d._asdict() | {"position": d.position} for d in answers]}
+    if kind is DecisionRequest:
+        answers = list(map(Decision._asdict, answers))
+    elif not is_batch:
+        return {"status": requests[0].refuse_if_unknown(answers[0])}
+    return {kind.answers_key: answers} if is_batch else answers[0]
+
+
 class DecisionHandler:
     def __init__(self, store: SqlStore, visibility: Visibility) -> None:
         self._visibility = visibility
@@ -33,24 +52,15 @@ class DecisionHandler:
     async def answer(self, name: str, call: str, body: bytes, role: str) -> dict[str, Any]:
         public = await self._visibility.find(name, role) if role == "public" else None
         queue = self._queues.get(name) or await self._open(name, role)
-        (kind, is_batch), given = CALLS[call], parsed(body)
-        if is_batch:
-            refuse_other_fields(given, [kind.batch_key])
-            requests = batch_of(kind, given.get(kind.batch_key))
-        else:
-            requests = [kind.from_mapping(given)]
+        requests = requests_in(call, body)
         if public:
             check_public_rewards(public, requests)
         if not requests:  # which is how a client asks whether the experiment exists
             await self._open(name, role)
-        answers = await queue.submit(requests) if requests else []
-        if kind is RankingRequest:
-            return {kind.answers_key: [d._asdict() | {"position": d.position} for d in answers]}
-        if kind is DecisionRequest:
-            answers = [decision._asdict() for decision in answers]
-        elif not is_batch:
-            return {"status": requests[0].refuse_if_unknown(answers[0])}
-        return {kind.answers_key: answers} if is_batch else answers[0]
+        return answer_to(call, requests, await queue.submit(requests) if requests else [])
+
+    def queue_if_open(self, name: str) -> CommitQueue | None:
+        return self._queues.get(name)
 
     async def show(self, name: str, request: FlagRequest, role: str) -> Decision:
         if role == "public" or name not in self._queues:  # SDKs keep asking for unknown flags
@@ -69,6 +79,7 @@ class DecisionHandler:
         return self._queues.setdefault(name, CommitQueue(experiment, self._threads))
 
     async def finish(self) -> None:
-        await asyncio.gather(*(queue.task for queue in self._queues.values() if queue.task))
+        while any(queue.is_busy for queue in self._queues.values()):
+            await asyncio.sleep(0.01)
         self._threads.shutdown()
         self._visibility.thread.shutdown()

@@ -1,4 +1,4 @@
-"""Every request passes here: its key and size are checked, and its time is counted.
+"""Every request that `direct.py` leaves passes here: its key and size are checked, and it is timed.
 
 Decisions, rewards and flags are answered here too, over Granian's own interface, RSGI, which serves
 a tenth more of them than ASGI. The rest go on to Litestar's router.
@@ -14,7 +14,7 @@ import pydantic_core
 from granian.rsgi import RSGIProtocolClosed, RSGIReadError
 
 from manchot.live.sql.connection.stalls import waiting_since
-from manchot.server import decisions, downloads, ofrep
+from manchot.server import decisions, direct, downloads, ofrep
 from manchot.server.access import Access, key_in
 from manchot.server.bodies import JSON_HEADERS, HttpError, check_size, refusal
 from manchot.server.cors import Cors
@@ -63,6 +63,7 @@ class RsgiApp:
 
     def start(self) -> None:
         """Not in `__rsgi_init__`: Granian loses a signal to stop that comes while that runs."""
+        direct.install(direct.DirectCalls(self._access, self._calls, self._timings, self._cors))
         self._loop = asyncio.get_event_loop()
         self._loop.run_until_complete(self._lifespan.__aenter__())
 

@@ -46,6 +46,9 @@ _PRUNED_WHILE_SETTLING, _PRUNED_PER_REQUEST = 200_000, 8  # rows; enough to outp
 class SqlExperiment(CachedState, Experiment):
     def serve(self, calls: Sequence[Call]) -> list[Answer]:
         """Many calls in one commit. Each is a list of requests for decisions, or of rewards."""
+        if not any(calls):  # which is how a client asks whether the experiment exists
+            self.check_exists()
+            return [[] for _ in calls]
         answers = self._serve(calls)
         if (due := self._overdue) is not None:
             with contextlib.suppress(Exception):  # the calls are committed; `settle` reports it
