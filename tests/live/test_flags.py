@@ -7,7 +7,6 @@ import time
 
 import numpy as np
 import pytest
-import sqlalchemy as sql
 from support import assert_agrees
 
 from manchot import ConflictError, InputError, NotFoundError
@@ -62,8 +61,8 @@ def local(tmp_path, clock, seeded):
 def test_a_bulk_call_only_reads(local):
     site, statements = Site(local, "x", caps={"a": {"total": 1}}), []
     with local.database.read() as connection:
-        listen = lambda *given: statements.append(given[2].split()[0])  # noqa: E731
-        sql.event.listen(connection.engine, "before_cursor_execute", listen)
+        driver = connection.connection.driver_connection  # the only one in its pool
+        driver.set_trace_callback(lambda text: statements.append(text.split()[0]))
     assert site.offers(range(20)) == site.offers(range(20))
     assert set(statements) == {"SELECT"}
 

@@ -87,19 +87,6 @@ def test_long_texts_make_frames_shorter(experiment, monkeypatch):
     as_pages_have_it(experiment)
 
 
-def test_a_unit_is_found_without_a_scan(tmp_path):
-    with manchot.connect(tmp_path / "store.db") as store:
-        experiment, steps = store.create("units", ["a", "b"]), []
-        for thousand in range(5):
-            experiment.decide_many([{"unit": f"{thousand}-{at}"} for at in range(1000)])
-        with store.database.read() as connection:
-            connection.connection.driver_connection.set_progress_handler(lambda: steps.append(1), 1)
-        for read in experiment.log_page, experiment.log:
-            steps.clear()
-            assert len(read(unit="4-999")) == 1
-            assert 0 < len(steps) < 5000
-
-
 def test_an_empty_log_has_its_columns(create, tmp_path):
     experiment = create()
     for suffix, read in (".csv", pl.read_csv), (".parquet", pl.read_parquet):

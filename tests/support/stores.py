@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import warnings
 
 import sqlalchemy as sql
 from alembic.autogenerate import compare_metadata
@@ -15,7 +16,14 @@ def assert_has_the_declared_schema(store):
         options = {"version_table": schema.VERSION_TABLE, "compare_type": True}
         context = MigrationContext.configure(connection, opts=options)
         assert context.get_current_revision() == schema.REVISION
-        assert compare_metadata(context, schema.metadata) == []
+        with warnings.catch_warnings():  # `test_unit_index.py` checks that one
+            warnings.filterwarnings("ignore", ".*expression-based index")
+            found = compare_metadata(context, schema.metadata)
+        other = "by_unit" if store.database.is_sqlite else "by_part_and_unit"
+        # Alembic does not see that an index is for the other kind of database.
+        assert [(kind, index.name) for kind, index in found] == [
+            ("add_index", f"manchot_decisions_{other}")
+        ]
         for name, table in schema.metadata.tables.items():  # Alembic compares neither of these
             key = sql.inspect(connection).get_pk_constraint(name)["constrained_columns"]
             assert key == table.primary_key.columns.keys()

@@ -3,12 +3,15 @@
 `executemany` gives up the GIL for each row on SQLite, and sends each row apart to PostgreSQL.
 """
 
+import functools
 import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pydantic_core
 import sqlalchemy as sql
+
+from manchot.live.sql import statements
 
 _MAX_ROWS = 128  # bounds the number of statements that SQLite has to compile
 
@@ -32,16 +35,22 @@ def insert(
         end = f" ON CONFLICT ({key}) DO UPDATE SET {changes}"
     if connection.dialect.name != "sqlite":
         source = f"json_populate_recordset(NULL::{table.name}, %s)"
-        for name in (c.name for c in table.c if isinstance(c.type, sql.LargeBinary)):
+        for name in _binary_columns(table):
             rows = [row | {name: f"\\x{row[name].hex()}"} if row.get(name) else row for row in rows]
-        connection.exec_driver_sql(
-            f"INSERT INTO {table.name} SELECT * FROM {source}{end}",
-            (pydantic_core.to_json(rows).decode(),),
-        )
+        text = f"INSERT INTO {table.name} SELECT * FROM {source}{end}"
+        statements.run(connection, text, (pydantic_core.to_json(rows).decode(),))
         return
-    start = f"INSERT INTO {table.name} ({', '.join(rows[0])}) VALUES "
-    places = f"({','.join('?' * len(rows[0]))})"
     for first in range(0, len(rows), _MAX_ROWS):
         part = rows[first : first + _MAX_ROWS]
-        values = tuple(itertools.chain.from_iterable(map(dict.values, part)))
-        connection.exec_driver_sql(start + ",".join([places] * len(part)) + end, values)
+        columns = zip(rows[0], zip(*map(dict.values, part), strict=True), strict=True)
+        # The driver takes far longer over a null than over a value.
+        filled = {name: cells for name, cells in columns if cells.count(None) < len(part)}
+        places = ",".join([f"({','.join('?' * len(filled))})"] * len(part))
+        values = tuple(itertools.chain.from_iterable(zip(*filled.values(), strict=True)))
+        text = f"INSERT INTO {table.name} ({','.join(filled)}) VALUES {places}{end}"
+        statements.run(connection, text, values)
+
+
+@functools.cache
+def _binary_columns(table: sql.Table) -> list[str]:
+    return [str(column.name) for column in table.c if isinstance(column.type, sql.LargeBinary)]

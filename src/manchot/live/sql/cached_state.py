@@ -26,6 +26,8 @@ from manchot.live.sql.log import SqlLog
 from manchot.live.sql.memory_pages import PagedMemory
 from manchot.live.sql.results.looks import Looks
 from manchot.live.sql.schema import events, experiments
+from manchot.live.sql.statements import Statement
+from manchot.live.sql.unit_index import UnitIndex
 from manchot.live.sql.upkeep import Schedule, steps_of
 from manchot.live.state import ExperimentState
 from manchot.live.transaction import Answer, Call, Transaction
@@ -34,7 +36,21 @@ e = experiments.c
 _THIS = e.id == sql.bindparam("own")
 NOT_TRAFFIC = events.c.kind != "traffic"
 OF_THE_WINDOW = NOT_TRAFFIC & events.c.detail.contains('"reward_window"')
-_SAVE = experiments.update().where(_THIS)
+
+
+@functools.cache
+def _saving(*columns: str) -> Statement:
+    return Statement(
+        experiments.update().where(_THIS).values({c: sql.bindparam(c) for c in columns})
+    )
+
+
+@functools.lru_cache(maxsize=16)
+def _readings(now: sql.ColumnElement[float]) -> tuple[Statement, Statement]:
+    """Without a lock, and with one. The state travels only if another process has changed it."""
+    if_newer = (sql.case((e.stamp != sql.bindparam("known"), c)) for c in (e.state, e.memory))
+    query = sql.select(e.stamp, *if_newer, e.wake, e.indexed, now).where(_THIS)
+    return Statement(query), Statement(query.with_for_update())
 
 
 class CachedState(abc.ABC):
@@ -54,10 +70,7 @@ class CachedState(abc.ABC):
         self._process, self._payloads = 0, Payloads()
         self._is_shipped = False  # as last read; shipping is for good
         self._adoptions: dict[int, threading.Lock] = {}
-        # The state travels only if another process has changed it.
-        if_newer = (sql.case((e.stamp != sql.bindparam("known"), c)) for c in (e.state, e.memory))
-        self._read = sql.select(e.stamp, *if_newer, e.wake, now).where(_THIS)
-        self._read_and_lock = self._read.with_for_update()
+        self._read, self._read_and_lock = _readings(now)
         self._belong_to_this_process()
 
     def _belong_to_this_process(self) -> None:
@@ -102,13 +115,14 @@ class CachedState(abc.ABC):
         with self._lock, self._database.read() as connection:
             self._follow_the_name(connection)
 
-    def _refresh(self, connection: sql.Connection, query: Any) -> tuple[ExperimentState, float]:
+    def _refresh(
+        self, connection: sql.Connection, query: Statement
+    ) -> tuple[ExperimentState, float]:
         while True:
-            row = connection.execute(query, {"own": self._number, "known": self._stamp}).first()
-            if row is None:
+            if not (rows := query.rows(connection, own=self._number, known=self._stamp)):
                 self._follow_the_name(connection)
                 continue
-            stamp, text, memory, self._wake, now = row
+            stamp, text, memory, self._wake, self._indexed, now = rows[0]
             if text is not None:
                 catch_up = functools.partial(models.catch_up, connection, self._number)
                 outdated, self._state, self._stamp = self._state, None, -1
@@ -163,6 +177,8 @@ class CachedState(abc.ABC):
                         state.progress.unordered = state.progress.decisions
                     schedule = Schedule(self._wake, steps_of(state))
                     log = SqlLog(connection, self._number, self._secret)
+                    made = state.progress.decisions
+                    log.units = UnitIndex(connection, self._number, self._indexed or 0, made)
                     transaction = Transaction(log, state, now)
                     self._open = self._opened(connection, state)
                     if self._open:
@@ -177,7 +193,7 @@ class CachedState(abc.ABC):
                     self._state, self._stamp = transaction.state, secrets.randbits(62)
                     text, memory = self._state.dump()
                     saved = {
-                        "own": self._number,
+                        "indexed": log.units.indexed,
                         "stamp": self._stamp,
                         "state": text,
                         "memory": memory,
@@ -188,7 +204,7 @@ class CachedState(abc.ABC):
                         if changes:
                             day_end = self._state.showings.day_end
                             tallies.save(connection, self._number, changes, day_end)
-                        connection.execute(_SAVE, saved)
+                        _saving(*saved).run(connection, saved | {"own": self._number})
                 self._is_split = True
             except BaseException:
                 self._state, self._stamp = None, -1  # memory may be ahead of the database

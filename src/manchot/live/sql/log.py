@@ -14,23 +14,19 @@ import sqlalchemy as sql
 from manchot.errors import DamagedLogError
 from manchot.live.requests import MAX_SLOTS
 from manchot.live.sql import bulk, identifiers, reward_queries
-from manchot.live.sql.reward_queries import DRAW_COLUMNS, MAX_PARAMETERS, VISIT_COLUMNS
+from manchot.live.sql.reward_queries import DRAW_COLUMNS, VISIT_COLUMNS
 from manchot.live.sql.schema import aliases, decisions, events, items, receipts, rewards, visits
+from manchot.live.sql.statements import Lookup, Statement
+from manchot.live.sql.unit_index import UnitIndex
 from manchot.live.transaction.log import Row
 
 d, given = decisions.c, sql.bindparam
-_NUMBER = DRAW_COLUMNS.index("number")  # a row is far quicker to index than to ask by name
+_NUMBER = DRAW_COLUMNS.index("number")
 _OWN = d.experiment == given("own")
-# The numbers go as one value, since a list of parameters has to be spelt out for each query.
-_ROWS = sql.select(*d[DRAW_COLUMNS]).where(_OWN)
-_LISTED = sql.select(sql.func.json_each(given("numbers")).table_valued("value"))
-_SQLITE_ROWS = _ROWS.where(d.number.in_(_LISTED))
-_POSTGRES_ROWS = _ROWS.where(
-    d.number == sql.any_(given("numbers", type_=sql.ARRAY(sql.BigInteger)))
-)
+_DRAWS = Lookup(d.number, *DRAW_COLUMNS)
 _OUTCOME = ("arm", "reward", "probability", "context", "time", "deadline")
 _outcome_of = operator.itemgetter(*_OUTCOME)
-_OUTCOMES = (
+_OUTCOMES = Statement(
     sql.select(*d[_OUTCOME])
     .where(_OWN, d.number > given("after"), d.number <= given("until"))
     .order_by(d.number)
@@ -42,14 +38,14 @@ _TIME = sql.select(d.time).where(_OWN, d.number == given("number"))
 _ITEM = sql.select(items.c.arm).where(
     items.c.experiment == given("own"), items.c.name == given("name")
 )
-_OWN_ALIAS = aliases.c.experiment == given("own")
-_NAMED = aliases.c.alias.in_(given("names", expanding=True))
-_ALIASES = sql.select(*aliases.c["alias", "number", "visit"]).where(_OWN_ALIAS, _NAMED)
+_ALIASES = Lookup(aliases.c.alias, "alias", "number", "visit")
 _NOT_RETURNED = dict.fromkeys(["sent_reward", "returns", "visit", "other_visit", "uncompared"])
 _CHANGING = ["reward", "late_reward", *_NOT_RETURNED]
 
 
 class SqlLog:
+    units: UnitIndex  # set by a transaction that holds the experiment
+
     def __init__(self, connection: sql.Connection, experiment: int, secret: bytes) -> None:
         self.connection, self._own, self.secret = connection, experiment, secret
         self._tokens = identifiers.tokens()
@@ -66,7 +62,8 @@ class SqlLog:
 
     def fetch(self, names: Collection[str], ids: Iterable[str]) -> None:
         """Read the decisions that `with_alias` and `with_id` will be asked for."""
-        self._aliases = {row[0]: (row[1], row[2]) for row in self._named(_ALIASES, list(names))}
+        found = _ALIASES.rows(self.connection, self._own, list(names))
+        self._aliases = {alias: (number, visit) for alias, number, visit in found}
         self._claims = {which: identifiers.number_in(self.secret, which) for which in ids}
         numbers = {*(number for number, _ in self._aliases.values()), *self._claims.values()}
         if returned := self._read_draws(numbers):
@@ -77,7 +74,7 @@ class SqlLog:
     def _read_draws(self, numbers: Iterable[int]) -> set[int]:
         """With the latest visits of those whose units have returned. Gives their numbers."""
         wanted = [number for number in numbers if number not in self._rows]
-        rows = self._decisions(wanted) if wanted else ()
+        rows = _DRAWS.rows(self.connection, self._own, wanted)
         new = {row[_NUMBER]: dict(zip(DRAW_COLUMNS, row, strict=True)) for row in rows}
         self._rows |= new
         returned = [row for row in new.values() if row["visit"]]
@@ -86,22 +83,14 @@ class SqlLog:
 
     def _read_visits(self, ids: Iterable[str | None]) -> None:
         if wanted := [which for which in ids if which and which not in self._visits]:
-            self._known_visits(self._named(reward_queries.VISITS_WITH_IDS, wanted))
+            self._known_visits(
+                reward_queries.VISITS_WITH_IDS.rows(self.connection, self._own, wanted)
+            )
 
     def _known_visits(self, rows: Iterable[Any]) -> list[Row]:
         """One that was read before may have changed since."""
         found = (dict(zip(VISIT_COLUMNS, row, strict=True)) for row in rows)
         return [self._visits.setdefault(visit["id"], visit) for visit in found]
-
-    def _named(self, query: Any, names: list[str]) -> Iterable[Any]:
-        for start in range(0, len(names), MAX_PARAMETERS):
-            part = names[start : start + MAX_PARAMETERS]
-            yield from self.connection.execute(query, {"own": self._own, "names": part}).all()
-
-    def _decisions(self, numbers: list[int]) -> Sequence[Any]:
-        is_sqlite = self.connection.dialect.name == "sqlite"
-        values = {"own": self._own, "numbers": str(numbers) if is_sqlite else numbers}
-        return self.connection.execute(_SQLITE_ROWS if is_sqlite else _POSTGRES_ROWS, values).all()
 
     def with_alias(self, alias: str) -> Row | None:
         return self._rows.get(self._aliases[alias][0]) if alias in self._aliases else None
@@ -125,8 +114,8 @@ class SqlLog:
 
     def draws_of(self, unit: str, most: int) -> list[Row]:
         """The latest first."""
-        values = {"own": self._own, "unit": unit, "most": most}
-        numbers = self.connection.scalars(reward_queries.LATEST_OF_UNIT, values).all()
+        values = {"own": self._own, "unit": unit, "most": most, "parts": self.units.parts()}
+        numbers = [row[0] for row in reward_queries.LATEST_OF_UNIT.rows(self.connection, **values)]
         self._read_draws(numbers)
         return [self._rows[number] for number in numbers]
 
@@ -149,7 +138,7 @@ class SqlLog:
 
     def receipts(self, scopes: Collection[tuple[str | int, str]]) -> dict[Any, Any]:
         """The (value, status) that was saved for each (unit or number, key) that has one."""
-        rows = reward_queries.receipts_of(self.connection, self._own, scopes)
+        rows = reward_queries.receipts_of(self.connection, self._own, self.units, scopes)
         return {(owner, key): (value, status) for owner, key, value, status in rows}
 
     def outcomes(self, after: int, until: int) -> Sequence[Any]:
@@ -157,8 +146,7 @@ class SqlLog:
         numbers = range(after + 1, until + 1)
         if all(map(self._rows.__contains__, numbers)):  # as when every decision is reported
             return [_outcome_of(self._rows[number]) for number in numbers]
-        span = {"own": self._own, "after": after, "until": until}
-        rows: list[Any] = list(self.connection.execute(_OUTCOMES, span).all())
+        rows = _OUTCOMES.rows(self.connection, own=self._own, after=after, until=until)
         if len(rows) < until - after:
             raise DamagedLogError("pending decisions have been deleted from the store's log")
         for row in self._changed.values():  # which are not saved yet
@@ -171,8 +159,12 @@ class SqlLog:
         time = self.connection.scalar(_TIME, {"own": self._own, "number": number})
         return -math.inf if time is None else float(time)
 
-    def add(self, number: int, details: Row) -> Row:
-        row = {"experiment": self._own, "number": number, "id": self.new_id(number), **details}
+    def add(self, number: int, row: Row) -> Row:
+        """Completes the `row`, and keeps it."""
+        row["experiment"], row["number"] = self._own, number
+        row["id"] = identifiers.new_id(self.secret, number, next(self._tokens))
+        if self.units.is_deferred:
+            row["unindexed"] = row["unit"] and 1
         self._rows[number] = row
         self.made.append(row)
         return row

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import sqlalchemy as sql
 
 from manchot.live.log_filters import LogFilter
+from manchot.live.sql import unit_index
 from manchot.live.sql.schema import decisions, items
 from manchot.live.state import ExperimentState
 
@@ -15,7 +16,8 @@ if TYPE_CHECKING:
     import polars as pl
 
 d = decisions.c
-_HIDDEN = "experiment", "deadline", "chances", "visit", "other_visit", "uncompared", "period"
+_OF_VISITS = "visit", "other_visit", "uncompared"
+_HIDDEN = "experiment", "deadline", "chances", "period", "unindexed", *_OF_VISITS
 _LOGGED = tuple(c.key for c in d if c.key not in _HIDDEN)
 _first = decisions.alias()
 _OF_A_CATALOGUE = {"arm": items.c.name.label("arm")} | {
@@ -83,16 +85,16 @@ class LogReader:
         """For each stretch of the log: a query from its start on, and its last number."""
         query = self._all.where(d.experiment == self._own)
         if wanted.unit is not None:
-            is_own: Any = d.unit == wanted.unit
-            if connection.dialect.name == "sqlite":  # which would otherwise pass over the index
-                is_own = sql.func.likelihood(is_own, sql.literal_column("0.000001"))
-            query = query.where(is_own)
+            query = query.where(d.unit == wanted.unit)
         if wanted.since is not None:
             query = query.where(d.time >= wanted.since)
         if wanted.until is not None:
             query = query.where(d.time < wanted.until)
         for start, last in self._spans(connection, wanted):
-            if (start := max(start, after)) < last:
+            start = max(start, after)
+            if wanted.unit is not None:
+                yield from unit_index.stretches(connection, query, self._own, start, last)
+            elif start < last:
                 yield query.where(d.number > start), last
 
     def _spans(self, connection: sql.Connection, wanted: LogFilter) -> list[tuple[int, int]]:

@@ -24,6 +24,7 @@ experiments = Table(
     Column("due", Double),  # when it next needs work without a request, if ever
     Column("wake", Double, index=True),  # no later than `due`, and written far less often
     Column("backlog", BigInteger, index=True),  # set while it may have evidence to count
+    Column("indexed", BigInteger),  # no decision up to this number is `unindexed`
 )
 decisions = Table(
     "manchot_decisions",
@@ -57,15 +58,25 @@ decisions = Table(
     Column("ranking", BigInteger),  # the number of the page's first decision
     Column("period", BigInteger),  # that of the first among which the model compares it
     Column("candidates", Text),  # JSON: each arm that the request brought, with its features
+    Column("unindexed", Integer),  # 1 while it is left out of SQLite's index by unit
     sqlite_with_rowid=False,
 )
+# `unit_index.py` says why the two differ.
+SQLITE_UNIT_INDEX, PART_BITS = "manchot_decisions_by_part_and_unit", 18
+PART = decisions.c.number.op(">>")(sql.literal_column(str(PART_BITS)))
 _HAS_UNIT = decisions.c.unit.is_not(None)
 sql.Index(
     "manchot_decisions_by_unit",
     *decisions.c["experiment", "unit", "number"],
-    sqlite_where=_HAS_UNIT,
     postgresql_where=_HAS_UNIT,
-)
+).ddl_if(dialect="postgresql")
+sql.Index(
+    SQLITE_UNIT_INDEX,
+    decisions.c.experiment,
+    PART,
+    *decisions.c["unit", "number"],
+    sqlite_where=_HAS_UNIT & decisions.c.unindexed.is_(None),
+).ddl_if(dialect="sqlite")
 # The ids that a sticky unit was answered with, once it has returned. Its draw's own id is one.
 visits = Table(
     "manchot_visits",

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sql
+from sqlalchemy.dialects.sqlite.base import SQLiteCompiler
 
 from manchot.errors import InputError
 
@@ -27,6 +28,13 @@ def not_a_database(name: str) -> InputError:
 
 def error_code(error: BaseException) -> str:
     return getattr(error, "sqlite_errorname", None) or ""
+
+
+class _HintingCompiler(SQLiteCompiler):
+    """SQLAlchemy's own leaves out a table's hint, such as INDEXED BY."""
+
+    def get_from_hint_text(self, table: Any, text: str | None) -> str | None:
+        return text
 
 
 class SqliteFile:
@@ -60,6 +68,7 @@ class SqliteFile:
             pool_timeout=timeout,
             hide_parameters=True,
         )
+        self.engine.dialect.statement_compiler = _HintingCompiler
 
     def _connect(self) -> sqlite3.Connection:
         connection = sqlite3.connect(
@@ -68,12 +77,14 @@ class SqliteFile:
             self._timeout,
             isolation_level=None,  # `begin` does that
             check_same_thread=False,
+            cached_statements=256,  # an insert's text differs with its number of rows
             uri=True,
         )
         try:
             connection.execute("PRAGMA synchronous=FULL")
             connection.execute("PRAGMA fullfsync=ON")  # without it, macOS does not flush to disk
             connection.execute("PRAGMA secure_delete=ON")  # what is deleted is overwritten
+            connection.execute("PRAGMA cache_size=-10000")  # KiB: a part of the index by unit
             connection.execute("PRAGMA wal_autocheckpoint=0")
             # The file shrinks to this when the log starts again, so a larger one is a full log.
             connection.execute(f"PRAGMA journal_size_limit={MAX_LOG}")

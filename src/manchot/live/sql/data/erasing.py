@@ -9,6 +9,7 @@ from typing import Any
 import sqlalchemy as sql
 
 from manchot.engine.columns import Column, column_of
+from manchot.live.sql import unit_index
 from manchot.live.sql.connection.database import Database
 from manchot.live.sql.schema import aliases, decisions, models, receipts, visits
 from manchot.live.state import ExperimentState
@@ -33,8 +34,15 @@ class Erasure:
 
     def _rows(self, connection: sql.Connection) -> list[Any]:
         query = sql.select(d.number, d.context, d.candidates).where(d.experiment == self._own)
-        found = (connection.execute(query.where(d.unit.in_(p))) for p in _parts(list(self._units)))
-        return list(itertools.chain.from_iterable(found))
+        made = connection.scalar(
+            sql.select(sql.func.max(d.number)).where(d.experiment == self._own)
+        )
+        rows: list[Any] = []
+        for units in _parts(list(self._units)):
+            theirs = query.where(d.unit.in_(units))
+            for stretch, last in unit_index.stretches(connection, theirs, self._own, 0, made or 0):
+                rows += connection.execute(stretch.where(d.number <= last))
+        return rows
 
     def find_shared_categories(self, database: Database) -> None:
         """Those of the units' categories that others have too, such as a country.

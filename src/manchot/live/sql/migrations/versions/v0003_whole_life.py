@@ -1,6 +1,6 @@
 """What an experiment needs from its first payload to its shipped winner.
 
-No row of the log is rewritten. It is read once, to index its units.
+No row of the log is rewritten.
 """
 
 import json
@@ -21,13 +21,6 @@ def _add_sums_and_visits() -> None:
         op.add_column("manchot_rewards", Column(name, Text))
     op.add_column("manchot_aliases", Column("visit", Text))
     op.add_column("manchot_aliases", Column("time", Double))
-    op.create_index(
-        "manchot_decisions_by_unit",
-        "manchot_decisions",
-        ["experiment", "unit", "number"],
-        sqlite_where=text("unit IS NOT NULL"),
-        postgresql_where=text("unit IS NOT NULL"),
-    )
     op.create_table(
         "manchot_visits",
         Column("experiment", Integer, primary_key=True),

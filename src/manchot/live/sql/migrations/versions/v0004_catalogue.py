@@ -11,11 +11,33 @@ _COUNTS = "decisions", "received", "late", "clipped", "settled", "further", "tod
 _SUMS = "total", "squares", "past_pulls", "past_total", "day_end"
 
 
+def _index_units() -> None:
+    """It reads the log once."""
+    op.add_column("manchot_experiments", Column("indexed", BigInteger))
+    op.add_column("manchot_decisions", Column("unindexed", Integer))
+    if op.get_bind().dialect.name != "sqlite":
+        op.execute(
+            "CREATE INDEX manchot_decisions_by_unit"
+            " ON manchot_decisions (experiment, unit, number) WHERE unit IS NOT NULL"
+        )
+        return
+    op.execute(
+        "CREATE INDEX manchot_decisions_by_part_and_unit"
+        " ON manchot_decisions (experiment, number >> 18, unit, number)"
+        " WHERE unit IS NOT NULL AND unindexed IS NULL"
+    )
+    op.execute(
+        "UPDATE manchot_experiments SET indexed ="
+        " (SELECT max(number) FROM manchot_decisions WHERE experiment = manchot_experiments.id)"
+    )
+
+
 def upgrade() -> None:
     op.add_column("manchot_decisions", Column("position", Integer))
     for name in "ranking", "period":
         op.add_column("manchot_decisions", Column(name, BigInteger))
     op.add_column("manchot_decisions", Column("candidates", Text))
+    _index_units()
     op.create_index("manchot_events_by_kind", "manchot_events", ["experiment", "kind", "id"])
     op.create_table(
         "manchot_items",
