@@ -1,6 +1,7 @@
 """What an open dashboard costs the process that serves decisions."""
 
 import asyncio
+import functools
 import json
 import tempfile
 import time
@@ -57,7 +58,10 @@ def row(store, path, arms):
 
 
 def summaries(path, count):
-    """In processor time. Each experiment had 100 decisions, and has been quiet for two days."""
+    """In processor time. Each experiment had 100 decisions, and has been quiet for two days.
+
+    Then each makes one more, which it has yet to count.
+    """
     now = time.time() - 2 * 86_400
     with SqlStore(path, clock=lambda: now) as store:
         for number in range(count):
@@ -65,11 +69,25 @@ def summaries(path, count):
             experiment.reward_many([(one.id, 1) for one in experiment.decide_many(100)[::4]])
         experiment.results()  # loads the compiled code
     with SqlStore(path) as store:
-        times = [time.process_time()]
-        for _ in range(2):
-            store.summaries()
-            times.append(time.process_time())
-    return f"{count:,}", *np.diff(times) * 1e3
+        times = [processor_ms(store.summaries) for _ in range(2)]
+        for name in store.experiments():
+            store.experiment(name).decide()
+        times += [processor_ms(store.summaries) for _ in range(2)]
+    return f"{count:,}", *times
+
+
+def processor_ms(work):
+    began = time.process_time()
+    work()
+    return (time.process_time() - began) * 1e3
+
+
+def many_arms(store, count):
+    """In processor time. All but three of the arms are added in one call, and retired in one."""
+    experiment, new = store.create(f"to-{count}", list("abc")), list(map(str, range(count - 3)))
+    moves = (functools.partial(experiment.change, **{move: new}) for move in ("add", "retire"))
+    times = list(map(processor_ms, moves))
+    return f"{count:,}", *times, min(processor_ms(experiment.decide) for _ in range(20))
 
 
 def main():
@@ -78,4 +96,7 @@ def main():
         rows = (row(store, path, arms) for arms in (5, 100, 1_000))
         table("The dashboard's figures", header, rows)
         rows = (summaries(Path(folder, f"{count}.db"), count) for count in (30, 2_000))
-        table("Summaries", ["Experiments", "The first call, ms", "A later one, ms"], rows)
+        header = ["The first call", "A later one", "After a decision in each", "The next call"]
+        table("Summaries, ms", ["Experiments", *header], rows)
+        rows = (many_arms(store, count) for count in (100, 1_000))
+        table("Many arms, ms", ["Arms", "Adding them", "Retiring them", "A decision then"], rows)

@@ -46,6 +46,7 @@ def measured(address, front, seen):
         milliseconds(lambda turn: page(turn, some), TIMED),
         milliseconds(lambda turn: replace(front, seen + turn, 1), TIMED),
         milliseconds(lambda _: front.overview(), 3),
+        milliseconds(lambda _: front.summary(), 3),
         milliseconds(open_anew, 3),
         resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3,
     ]
@@ -64,5 +65,6 @@ def rows():
 
 
 def main():
-    columns = ["A page", "Among 100", "A replacement", "An overview", "A first page", "Peak MB"]
+    columns = ["A page", "Among 100", "A replacement", "An overview", "A summary"]
+    columns += ["A first page", "Peak MB"]
     table("ms, with 10,000 live items on SQLite", ["Items so far", *columns], rows())
