@@ -11,8 +11,8 @@ from manchot.catalogue.items import Candidates, Items
 from manchot.live.catalogue import merged_record
 from manchot.live.catalogue_state import CatalogueProgress
 from manchot.live.sql import bulk
-from manchot.live.sql.reward_queries import MAX_PARAMETERS
 from manchot.live.sql.schema import items
+from manchot.live.sql.statements import Lookup
 
 LIVE = "active", "paused"
 NEVER = 1e300  # the end of a total cap
@@ -38,7 +38,8 @@ class Item(NamedTuple):
 _OWN = sql.select(*i[Item._fields], i.version).where(i.experiment == sql.bindparam("own"))
 _LIVE = _OWN.where(i.status.in_(LIVE))
 _NEWER = _OWN.where(i.version > sql.bindparam("known"))
-_NAMED = _OWN.where(i.name.in_(sql.bindparam("names", expanding=True)))
+_NAMED = Lookup(i.name, *Item._fields)
+_NUMBERED = Lookup(i.arm, *Item._fields)
 _FROM = _OWN.where(i.arm >= sql.bindparam("first"))
 
 
@@ -101,14 +102,10 @@ class LiveItems:
         """Those of these names that there are, or ever were."""
         found = {name: self.by_name[name] for name in names if name in self.by_name}
         others = [name for name in names if name not in found]
-        for start in range(0, len(others), MAX_PARAMETERS):
-            some = {"own": self._own, "names": others[start : start + MAX_PARAMETERS]}
-            found |= {row[1]: Item(*row[:-1]) for row in connection.execute(_NAMED, some)}
-        return found
+        return found | {row[1]: Item(*row) for row in _NAMED.rows(connection, self._own, others)}
 
     def numbered(self, connection: sql.Connection, arms: list[int]) -> list[Item]:
-        rows = connection.execute(_OWN.where(i.arm.in_(arms)), {"own": self._own})
-        found = {row[0]: Item(*row[:-1]) for row in rows}
+        found = {row[0]: Item(*row) for row in _NUMBERED.rows(connection, self._own, arms)}
         return [found[arm] for arm in arms]
 
     def offered_in(self, day_end: float) -> Candidates:

@@ -1,7 +1,6 @@
 """Each item's figures. A commit adds to those that it touched, without reading them."""
 
-from collections.abc import Collection, Iterator, Mapping
-from typing import Any
+from collections.abc import Collection, Mapping
 
 import sqlalchemy as sql
 
@@ -9,8 +8,8 @@ from manchot.live.catalogue_state import TallyChanges
 from manchot.live.progress import Tally
 from manchot.live.sql import bulk
 from manchot.live.sql.catalogue.items import LIVE
-from manchot.live.sql.reward_queries import MAX_PARAMETERS
 from manchot.live.sql.schema import item_positions, item_tallies, items
+from manchot.live.sql.statements import Lookup
 
 t, p = item_tallies.c, item_positions.c
 FIELDS = [name for name in vars(Tally()) if name in t]
@@ -20,13 +19,8 @@ _ADDED = {name: f"{item_tallies.name}.{name} + excluded.{name}" for name in FIEL
     "day_end": "excluded.day_end",
 }
 _MORE_SHOWN = {"shown": f"{item_positions.name}.shown + excluded.shown"}
-_ARMS: Any = sql.bindparam("arms", expanding=True)
-_TALLIES = sql.select(t.arm, t.today, t.day_end, *t[tuple(FIELDS)]).where(
-    t.experiment == sql.bindparam("own"), t.arm.in_(_ARMS)
-)
-_POSITIONS = sql.select(p.arm, p.position, p.shown).where(
-    p.experiment == sql.bindparam("own"), p.arm.in_(_ARMS)
-)
+_TALLIES = Lookup(t.arm, "arm", "today", "day_end", *FIELDS)
+_POSITIONS = Lookup(p.arm, "arm", "position", "shown")
 _REWARDED = sql.select(t.arm).where(
     t.experiment == sql.bindparam("own"), t.received >= sql.bindparam("least")
 )
@@ -69,20 +63,13 @@ def save(
         bulk.insert(connection, item_positions, rows, computed=_MORE_SHOWN)
 
 
-def _rows(connection: sql.Connection, query: Any, own: int, arms: Collection[int]) -> Iterator[Any]:
-    listed = list(arms)
-    for start in range(0, len(listed), MAX_PARAMETERS):
-        some = {"own": own, "arms": listed[start : start + MAX_PARAMETERS]}
-        yield from connection.execute(query, some).all()
-
-
 def read(
     connection: sql.Connection, own: int, arms: Collection[int], day_end: float | None
 ) -> dict[int, tuple[Tally, int]]:
     """Each arm's tally, and its showings in the day that ends then."""
     found = {
         arm: (Tally(**dict(zip(FIELDS, values, strict=True))), today if day == day_end else 0)
-        for arm, today, day, *values in _rows(connection, _TALLIES, own, arms)
+        for arm, today, day, *values in _TALLIES.rows(connection, own, list(arms))
     }
     return {arm: found.get(arm) or (Tally(), 0) for arm in arms}
 
@@ -98,7 +85,7 @@ def exposures(
 ) -> dict[int, float]:
     """Each arm's showings, weighted by the attention at their positions."""
     found = dict.fromkeys(arms, 0.0)
-    for arm, position, shown in _rows(connection, _POSITIONS, own, arms):
+    for arm, position, shown in _POSITIONS.rows(connection, own, list(arms)):
         found[arm] += shown * attention[min(position, len(attention)) - 1]
     return found
 
