@@ -31,7 +31,10 @@ class Candidates(NamedTuple):
 
 
 class Items:
-    """Adding or removing one takes constant time on average, and a removed one leaves nothing."""
+    """Adding or removing one takes constant time on average, and a removed one leaves nothing.
+
+    `all` is a new object after each change, which is how a model tells that its plans still hold.
+    """
 
     def __init__(self) -> None:
         self.all = Candidates([], np.zeros(0), np.zeros(0, np.int64))
@@ -52,13 +55,14 @@ class Items:
         self.all.records[self._end : self._end + len(words)] = words
         self.all.starts[place], self._places[name] = self._end, place
         self.all.names.append(name)
-        self._end += len(words)
+        self.all, self._end = Candidates(*self.all), self._end + len(words)
 
     def remove(self, name: Name) -> None:
         """The last item takes its place."""
         (names, _, starts), place = self.all, self._places.pop(name)
         if (last := names.pop()) != name:
             names[place], starts[place], self._places[last] = last, starts[len(names)], place
+        self.all = Candidates(*self.all)
 
     def among(self, names: Iterable[Name]) -> Candidates:
         """Those of these names that are there, once each."""

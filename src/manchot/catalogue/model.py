@@ -16,6 +16,7 @@ from manchot.catalogue import learning, pages
 from manchot.catalogue.crosses import CROSS_SLOTS, CROSS_WORDS
 from manchot.catalogue.items import Candidates, Name
 from manchot.catalogue.pages import MAX_SIZE, Exploration, new_plan
+from manchot.catalogue.recent_plans import RecentPlans
 from manchot.catalogue.records import MAX_RECORD, context_record, item_record, page_record, slots_of
 from manchot.catalogue.scores import VALUES_WORDS
 from manchot.catalogue.table import KEYS, ROWS, WIDTH
@@ -55,7 +56,7 @@ class SharedModel:
         self.explore(goal, random)
         self._state, self._plan = _new_state(), new_plan(1)
         self._rank, self._fill_chances, self._learn, self._start_from = _entries()
-        self._last = 0, 0
+        self._last, self._plans = (0, 0), RecentPlans()
 
     def explore(self, goal: str, random: float | None = None) -> None:
         """How the pages that follow are drawn."""
@@ -69,10 +70,11 @@ class SharedModel:
         if not 1 <= size <= (most := min(len(names), MAX_SIZE)):
             limit = "the limit" if most == MAX_SIZE else "the number of arms on offer"
             raise InputError(f"should be from 1 to {most}, {limit}; got {size}", field="size")
-        if len(names) > len(self._plan.means):
-            self._plan = new_plan(2 * len(names))
-        plan, seen, self._last = self._plan, np.frombuffer(context), (len(names), size)
-        self._rank(self._state, plan, self._exploration, seen, records, starts, *self._last, seed)
+        plan, is_planned = self._plans.find(candidates, (size, self._exploration), context)
+        self._plan, self._last, seen = plan, (len(names), size), np.frombuffer(context)
+        given = seen, records, starts, *self._last, seed, is_planned
+        self._rank(self._state, plan, self._exploration, *given)
+        self._plans.keep(context, len(names))
         chosen = plan.chosen[:size].tolist()
         return RankedPage(
             [names[candidate] for candidate in chosen],
@@ -107,10 +109,12 @@ class SharedModel:
             count, words = sum(map(slots_of, period)), np.frombuffer(b"".join(period))
             if not 0 <= showing < count:
                 raise IndexError(f"the period has no showing {showing}")
+            self._plans.forget()
             self._learn(self._state, words, np.empty(2 * count), count, showing, was, reward)
 
     def start_from(self, counts: Mapping[bytes, tuple[float, float]]) -> None:
         """Before any `learn`: each `item_record`'s past, as (pulls, total reward)."""
+        self._plans.forget()
         unit = self._exploration.top or 1.0
         past = {record: (pulls, total / unit) for record, (pulls, total) in counts.items() if pulls}
         all_pulls, all_events = np.sum([(0, 0), *past.values()], axis=0)
@@ -130,6 +134,7 @@ class SharedModel:
     def restore(self, snapshot: bytes) -> None:
         """Take on a `snapshot`. If it is damaged, nothing has changed."""
         totals, stored = _unpacked(snapshot)
+        self._plans.forget()
         self._state = _new_state()
         self._state.totals[:] = totals
         keys, rows = self._keys_and_rows()
@@ -177,9 +182,9 @@ def _unpacked(snapshot: bytes) -> tuple[Floats, np.ndarray]:
 def _entries() -> tuple[Callable[..., None], ...]:
     state, plan, exploration = _new_state(), new_plan(1), Exploration(0.0, 0.0, 0.0, 0.0)
     floats, integers = pointer_type(np.float64), pointer_type(np.int64)
-    candidates = floats, integers, int
+    page = floats, floats, integers, int, int, int, int
     return (
-        entry_point(pages.rank, signature(state, plan, exploration, floats, *candidates, int, int)),
+        entry_point(pages.rank, signature(state, plan, exploration, *page)),
         entry_point(pages.fill_chances, signature(plan, exploration, int, int, floats)),
         entry_point(learning.learn, signature(state, floats, floats, int, int, float, float)),
         entry_point(learning.start_from, signature(state, floats, float, float)),

@@ -85,19 +85,15 @@ def rank(
     count: int,
     size: int,
     seed: int,
+    is_planned: int,
 ) -> None:
-    """Fill `plan` for the `count` candidates whose records begin at `starts`."""
-    load_context(state, context, RATE)
-    sharpen = max(exploration.sharpen, _SHARPEN_FEW - _SHARPEN_PER_ITEM * max(count - _FEW, 0))
-    spread = amount_spread(state.totals)
-    if spread > 0:
-        load_context(state, context, AMOUNT)
-    for candidate in range(count):
-        copy_scaled(state.table, pointer_to(records, starts[candidate]), OF_ITEMS, state.item)
-        mean, variance = _worth(state, spread, _UNSEEN_SALE * exploration.top / count)
-        plan.means[candidate] = mean
-        plan.sds[candidate] = max(sharpen * math.sqrt(variance), _LEAST_SD)
-    _include(plan, count, size)
+    """Fill `plan` for the `count` candidates whose records begin at `starts`.
+
+    If it `is_planned`, it holds an earlier page that differed only in its seed.
+    """
+    if not is_planned:
+        _believe(state, plan, exploration, context, records, starts, count)
+        _include(plan, count, size)
     _line_up(plan, count)
     _rank_positions(state, plan, size)
     _draw(plan, exploration, count, size, derive(np.uint64(seed), 0))
@@ -115,6 +111,28 @@ def fill_chances(
         for candidate in range(count):
             chance = _chance(plan, exploration, count, size, candidate, position)
             chances[position * count + candidate] = chance
+
+
+@inline
+def _believe(
+    state: ModelState,
+    plan: PagePlan,
+    exploration: Exploration,
+    context: Floats,
+    records: Floats,
+    starts: Integers,
+    count: int,
+) -> None:
+    load_context(state, context, RATE)
+    sharpen = max(exploration.sharpen, _SHARPEN_FEW - _SHARPEN_PER_ITEM * max(count - _FEW, 0))
+    spread = amount_spread(state.totals)
+    if spread > 0:
+        load_context(state, context, AMOUNT)
+    for candidate in range(count):
+        copy_scaled(state.table, pointer_to(records, starts[candidate]), OF_ITEMS, state.item)
+        mean, variance = _worth(state, spread, _UNSEEN_SALE * exploration.top / count)
+        plan.means[candidate] = mean
+        plan.sds[candidate] = max(sharpen * math.sqrt(variance), _LEAST_SD)
 
 
 @inline
