@@ -34,7 +34,7 @@ class ChanceSums:
         self.log, self._folds, self._model = log, log.folds(folds), model
         self._pulls = np.zeros((folds, len(log.names)))
         self._modelled = np.zeros(int(log.positions.max(initial=0)) + 1)
-        self._waiting: list[tuple[int, int, Floats]] = []
+        self._waiting: list[tuple[int, Floats]] = []
         self._size = 0
 
     def add(self, rows: Indices, groups: Indices, chances: sparse.csr_array) -> None:
@@ -53,23 +53,35 @@ class ChanceSums:
                 arms = self.log.arm_sets.arms[own.indices]
                 self._pulls[fold] += np.bincount(arms, pulls, len(self.log.names))
 
-    def add_stretch(self, start: int, stop: int, chances: Floats) -> None:
-        """The next rows, which have one set, and these chances of its entries."""
-        self._waiting.append((start, stop, chances))
-        self._size += len(chances) + stop - start + 20  # an array itself takes about 20 words
+    def add_stretches(self, edges: Indices, chances: Floats) -> None:
+        """The rows between two `edges` have one set. `chances` are of its entries, end to end."""
+        self.add_groups(
+            np.arange(edges[0], edges[-1]),
+            np.repeat(np.arange(len(edges) - 1), np.diff(edges)),
+            self.log.sets[edges[:-1]],
+            chances,
+        )
+
+    def add_groups(self, rows: Indices, groups: Indices, sets: Indices, chances: Floats) -> None:
+        """As `add`, where each group has a set, and `chances` are of their entries, end to end."""
+        arm_sets = self.log.arm_sets
+        parts = chances, spread(arm_sets.starts, sets)[1], starts_of(arm_sets.sizes[sets])
+        self.add(rows, groups, sparse.csr_array(parts, (len(sets), len(arm_sets.arms))))
+
+    def add_row(self, row: int, chances: Floats) -> None:
+        """A later row than the last, with these chances of its set's entries."""
+        self._waiting.append((row, chances))
+        self._size += len(chances) + 20  # an array itself takes about 20 words
         if self._size > ENTRIES_AT_ONCE:
             self._flush()
 
     def _flush(self) -> None:
         if self._waiting:
-            starts, stops, chances = zip(*self._waiting, strict=True)
-            log, first, lengths = self.log, np.array(starts), np.subtract(stops, starts)
-            sets = log.set_of_row[first] if len(log.set_of_row) else np.zeros(len(first), int)
-            _, entries = spread(log.arm_sets.starts, sets)
-            parts = np.concatenate(chances), entries, starts_of(log.arm_sets.sizes[sets])
-            groups = np.repeat(np.arange(len(first)), lengths)
-            rows = np.arange(len(groups)) + (first - starts_of(lengths)[:-1])[groups]
-            self.add(rows, groups, sparse.csr_array(parts, (len(first), len(log.arm_sets.arms))))
+            numbers, chances = zip(*self._waiting, strict=True)
+            rows = np.array(numbers)
+            self.add_groups(
+                rows, np.arange(len(rows)), self.log.sets[rows], np.concatenate(chances)
+            )
             self._waiting, self._size = [], 0
 
     def result(self, chances: TargetChances) -> TargetChances:

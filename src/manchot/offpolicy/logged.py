@@ -2,8 +2,7 @@
 
 import dataclasses
 import functools
-import itertools
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +12,7 @@ from scipy import sparse
 from manchot._jit.compilation import Floats
 from manchot.context import Context
 from manchot.offpolicy.arm_sets import ArmSets, Indices
+from manchot.offpolicy.logged_contexts import LoggedContexts
 
 Codes = NDArray[np.uint32]
 NO_CODES = np.zeros(0, np.uint32)
@@ -52,7 +52,7 @@ class LoggedDecisions:
     reward_range: tuple[float, float]
     is_range_assumed: bool = False
     pending: int = 0  # rows that were left out
-    contexts: Callable[[], Iterator[Context]] | None = None
+    contexts: LoggedContexts | None = None
     context_columns: sparse.csr_array | None = None  # the same, as a regression takes them
     descriptions: Descriptions = dataclasses.field(default_factory=Descriptions)
     positions: Indices = dataclasses.field(default_factory=NO_CODES.copy)  # from 0, if it has any
@@ -99,7 +99,7 @@ class LoggedDecisions:
         by_row = "arms", "rewards", "propensities", "set_of_row", "positions", "pages"
         return dataclasses.replace(
             self,
-            contexts=every and (lambda: itertools.compress(every(), kept)),
+            contexts=every and every.where(kept),
             context_columns=None if columns is None else columns[kept],
             **{name: values[kept] for name in by_row if len(values := getattr(self, name))},
         )

@@ -91,10 +91,14 @@ class _LoggedPages:
             steps = np.diff(log.pages), np.diff(log.sets), np.diff(self._slots) - 1
             is_joined = ~np.any(steps, axis=0)
         edges = [0, *(np.flatnonzero(~is_joined) + 1).tolist(), len(log)]
-        contexts = log.contexts() if log.contexts else itertools.repeat({})
+        codes = log.contexts.codes() if log.contexts else np.zeros(len(log), np.uint32)
+        records: dict[int, bytes] = {}
         for start, stop in itertools.pairwise(edges):
-            context, *_ = itertools.islice(contexts, stop - start)
-            yield range(start, stop), encoded_context(context)
+            if (code := codes.item(start)) not in records:
+                if len(records) == _CACHED_ITEMS:
+                    records.clear()
+                records[code] = encoded_context(log.contexts.at(start) if log.contexts else {})
+            yield range(start, stop), records[code]
 
     def teach(self, rows: range, context: bytes) -> None:
         records = [self.record(self._items.item(row)) for row in rows]
@@ -150,7 +154,7 @@ def replay_rankings(
                 chances = np.zeros(sets.sizes[arm_set])
                 chances[places] = own_chances
                 by_row[row], playable[row] = chances[offsets[row]], True
-                sums.add_stretch(row, row + 1, chances)
+                sums.add_row(row, chances)
         for row in rows if own is None else ():
             if thresholds.item(row) < by_row.item(row):
                 pages.teach(range(row, row + 1), context)

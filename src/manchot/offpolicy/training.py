@@ -16,7 +16,7 @@ from manchot.offpolicy.ranking_replay import (
     teach_catalogue,
 )
 from manchot.offpolicy.readers.targets import Target, catalogue_target, saved_target
-from manchot.offpolicy.replay import contexts_for
+from manchot.offpolicy.replay import teach
 from manchot.policies import Auto
 from manchot.policies.base.policy import Policy
 
@@ -52,7 +52,8 @@ def trained(
         bandit = Bandit(log.names, policy, seed=seed, reward_range=limits, counts=_counts(log))
     else:
         bandit = Bandit(log.names, policy, seed=seed, reward_range=limits)
-        _teach(log, bandit)
+        with bandit._learner.fast_path:
+            teach(log, bandit._learner)
     for arm in () if active is None else set(log.names) - set(active):
         bandit.pause_arm(arm)
     return bandit
@@ -70,14 +71,3 @@ def _counts(log: LoggedDecisions) -> dict[str | int, tuple[float, float]]:
         pulls = round(sums[arm] ** 2 / squares[arm])
         counts[log.names[arm]] = pulls, pulls * min(max(totals[arm] / sums[arm], low), high)
     return counts
-
-
-def _teach(log: LoggedDecisions, bandit: Bandit) -> None:
-    learner = bandit._learner
-    contexts = contexts_for(log, learner)
-    with learner.fast_path:
-        for arm, reward, propensity in zip(log.arms, log.rewards, log.propensities, strict=True):
-            if learner.policy.contextual:
-                learner.see(next(contexts))
-            learner.learn(int(arm), reward, propensity)
-        learner.see(None)

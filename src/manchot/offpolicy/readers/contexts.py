@@ -2,9 +2,10 @@
 
 import functools
 import json
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import polars as pl
 from scipy import sparse
 
@@ -15,6 +16,7 @@ from manchot.files.reading import Reading
 from manchot.files.sources import Source, check_one_row_each, read_table
 from manchot.files.tables import Table
 from manchot.offpolicy.features import columns_of, frame_fields, json_fields
+from manchot.offpolicy.logged_contexts import ColumnContexts, JsonContexts, LoggedContexts
 from manchot.simulation.readers.labelled import MISSING_WORDS, is_numeric
 
 Restore = Callable[[str], str]
@@ -45,30 +47,32 @@ def as_json(cells: pl.Series) -> pl.Series:
 
 def read_contexts(
     table: Table, columns: Sequence[str], restore: Restore
-) -> tuple[Callable[[], Iterator[Context]] | None, sparse.csr_array | None]:
-    """Row by row for a policy, and as columns for a regression."""
+) -> tuple[LoggedContexts | None, sparse.csr_array | None]:
+    """For a policy, and as columns for a regression."""
+    rows = np.arange(len(table), dtype=np.uint32)
     if columns and tuple(columns) != ("context",):
         frame = typed_columns(table, columns)
-        return lambda: frame.iter_rows(named=True), columns_of(frame_fields(frame), len(table))
+        return ColumnContexts(rows, frame), columns_of(frame_fields(frame), len(table))
     if not table.has("context") or table.cells("context").null_count() == len(table):
         return None, None
     texts, codes = factorised(as_json(table.cells("context")).fill_null("{}"))
     found = columns_of(json_fields(texts), len(texts))
-    each = functools.partial(json_contexts, table, "context", restore)
+    if restore is not str and texts.str.contains("'", literal=True).any():
+        texts = pl.Series(list(map(restore, texts)))
+    checked = functools.partial(_json_context, table, table.cells("context"), restore)
+    each = JsonContexts(rows, texts, codes, checked)
     return each, found[codes] if found.shape[1] and len(texts) > 1 else None
 
 
-def json_contexts(table: Table, column: str, restore: Restore) -> Iterator[Context]:
-    for index, cell in enumerate(table.cells(column)):
-        context = parsed(cell, restore)
-        try:
-            has_vector = isinstance(context, dict) and list in map(type, context.values())
-            check = checked_fields if has_vector else checked_context
-            yield {} if context is None else check(context)
-        except InputError as error:
-            raise error.changed(
-                file=table.name, row=table.row_numbers[index], column=column
-            ) from None
+def _json_context(table: Table, cells: pl.Series, restore: Restore, row: int) -> Context:
+    cell = cells[row]
+    context = parsed(cell.to_list() if isinstance(cell, pl.Series) else cell, restore)
+    try:
+        has_vector = isinstance(context, dict) and list in map(type, context.values())
+        check = checked_fields if has_vector else checked_context
+        return {} if context is None else check(context)
+    except InputError as error:
+        raise error.changed(file=table.name, row=table.row_numbers[row], column="context") from None
 
 
 def typed_columns(table: Table, columns: Sequence[str]) -> pl.DataFrame:

@@ -27,7 +27,7 @@ from manchot.offpolicy.chances import ChanceSums, TargetChances
 from manchot.offpolicy.logged import LoggedDecisions
 from manchot.offpolicy.ranking_replay import new_catalogue, replay_rankings, shares_a_model
 from manchot.offpolicy.readers.logs import probabilities_in
-from manchot.offpolicy.replay import replay
+from manchot.offpolicy.replay import replay, shares_in
 from manchot.offpolicy.reward_model import RewardModel
 from manchot.policies import Auto
 from manchot.policies.base.policy import Policy
@@ -203,16 +203,8 @@ def saved_target(
             if not can_play[log.sets].all():
                 raise UnanswerableError("on some rows, none of its arms was on offer")
             return replay(inputs.sums(), learner, places)
-        shares = np.zeros(len(sets.arms))
-        for arm_set in np.flatnonzero(
-            can_play & (np.bincount(log.sets, None, len(sets)) > 0)
-        ).tolist():
-            offered, mask = places[sets.arms[sets.entries(arm_set)]], np.zeros_like(active)
-            mask[offered] = active[offered]
-            learner.allow(mask[:-1])
-            learner.chances()
-            shares[sets.entries(arm_set)] = learner.last_chances[offered] * (offered >= 0)
-        return inputs.sums().of_shares(shares)
+        used = np.flatnonzero(can_play & (np.bincount(log.sets, None, len(sets)) > 0))
+        return inputs.sums().of_shares(shares_in(sets, used, learner, places))
 
     return Target(label, play, is_contextual=is_contextual)
 
