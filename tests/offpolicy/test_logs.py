@@ -26,6 +26,28 @@ def test_cb_lines(tmp_path):
     ]
 
 
+def test_cb_features_add_up_however_they_are_spaced(tmp_path):
+    text = '1:0:0.5 ||N\ta:2  a|N:3 a q"\r\n2:0:0.5 | N.a b:-1e-7|N a:\r\n1:0:0.5 |'
+    contexts = [row[3] for row in rows_of(tmp_path / "log", text)[0]]
+    assert contexts == [{"N.a": 6, 'N.q"': 3}, {"N.a": 2, "b": -1e-7}, {}]
+
+
+def test_batches_change_nothing(tmp_path, monkeypatch):
+    cb = "".join(f"{1 + at % 3}:{-at}:0.5 |U n{at % 4}:{at} c={at % 5}\n" for at in range(30))
+    adf = "".join(f"shared |U c={at}\n0:{-at}:0.5 | i={at % 4}\n| j:2\n\n" for at in range(30))
+    dsjson = "".join(event(_label_cost=-at, c={"n": at}) + "{}\n" * (at % 9) for at in range(30))
+    whole = [rows_of(tmp_path / "log", text)[0] for text in (cb, adf, dsjson)]
+    monkeypatch.setattr("manchot.files.decision_logs.vowpal_lines._BYTES_AT_ONCE", 40)
+    monkeypatch.setattr("manchot.files.decision_logs.vowpal_json._EVENTS_AT_ONCE", 4)
+    assert [rows_of(tmp_path / "log", text)[0] for text in (cb, adf, dsjson)] == whole
+    assert all([row[1] for row in rows] == list(range(30)) for rows in whole)
+
+
+def test_a_dsjson_feature_that_python_wrote_as_nan_is_left_out(tmp_path):
+    (path := tmp_path / "log").write_text(event(c={"x": float("nan"), "y": "NaN"}) + event() * 9)
+    assert one(path, "arm:2").snips == 1
+
+
 def event(**fields):
     usual = {"_label_cost": -1, "_label_Action": 2, "_labelIndex": 1, "a": [2, 1], "p": [0.8, 0.2]}
     return json.dumps(usual | {"c": {"User": [{"age": 30}]}} | fields) + "\n"
@@ -104,6 +126,11 @@ REFUSED = {
     "row 3: a Vowpal Wabbit line is": "1:0:0.5 | a\n2:0:0.5 | b\n2:1 | a\n",
     "row 1: .* count from 1": event() + event(a=[1, 0], _label_Action=1),
     "row 2: .* _labelIndex": event() + event(_labelIndex=2),
+    "row 2: a Vowpal Wabbit line": "1:0:0.5 | a\n1:0:0.5 | a:x\n",
+    "row 3: .* got `null` .*_label_cost": event() + "{}\n" + event(_label_cost=None),
+    "row 2: .* a and p differ": event() + event(p=[1]),
+    "row 2: .* action 2 is not in a": event() + event(a=[3, 1]),
+    "row 1: .* not an object": event(c={"_multi": [1, 2]}),
     "row 2: .* pdrop": event() + event(pdrop=0.5),
     "row 2: the line is not one whole": event() + event()[:30],
     "row 3: the line is not one whole": LINE * 2 + LINE[:20],

@@ -19,13 +19,10 @@ ARRAY = re.compile(r'\s*\[\s*\{\s*"')
 _ROWS_FOR_KEYS = 100
 
 
-def numbered_lines(text: str) -> Iterator[tuple[int, str]]:
-    """Those that are not blank."""
-    return ((number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip())
-
-
 def objects(name: str, text: str) -> Iterator[tuple[int, dict[str, Any]]]:
-    for number, line in numbered_lines(text):
+    for number, line in enumerate(text.split("\n"), 1):
+        if not line.strip():
+            continue
         try:
             found = json.loads(line)
         except (ValueError, RecursionError):

@@ -2,11 +2,10 @@
 
 import re
 
-import polars as pl
-
 from manchot.errors import InputError
 from manchot.files import layout
-from manchot.files.decision_logs import vowpal_adf, vowpal_json, vowpal_text
+from manchot.files.decision_logs import vowpal_adf, vowpal_text
+from manchot.files.decision_logs.vowpal_lines import lines_of
 from manchot.files.frames import read_polars
 from manchot.files.notes import note
 
@@ -18,20 +17,18 @@ _TEXT = re.compile(
     rf"(shared\s+|(\d++(:{_LABEL})? ++)*+\d++:{_LABEL}:{_LABEL}([ \t][^|\n]*)?)\|"
 )
 _JSON = re.compile(r'^ *\{[^\n]*?"(_label_[cC]ost|_outcomes|RewardValue)"\s*:', re.MULTILINE)
-_SCHEMA = {"row": int, "arm": str, "reward": float, "propensity": float}
-_SCHEMA |= {"among": str, "context": str}
 
 
 def read_log(name: str, text: str, wanted: layout.Wanted) -> layout.Cells | None:
     """None if the text is no such log."""
     with_context = "context" in (*wanted.required, *wanted.optional)
     if _TEXT.match(text, 0, _HEAD):
-        if vowpal_adf.is_multi_line(text):
-            frame, unlabelled = vowpal_adf.read_decisions(name, text, with_context)
-        else:
-            frame, unlabelled = _frame(vowpal_text.read_decisions(name, text, with_context))
+        reader = vowpal_adf if vowpal_adf.is_multi_line(lines := lines_of(text)) else vowpal_text
+        frame, unlabelled = reader.read_decisions(name, lines, with_context)
     elif re.match(r"\s*[\[{]", text) and _JSON.search(text, 0, _HEAD):
-        frame, unlabelled = _frame(vowpal_json.read_decisions(name, text, with_context))
+        from manchot.files.decision_logs import vowpal_json  # which loads msgspec
+
+        frame, unlabelled = vowpal_json.read_decisions(name, lines_of(text), with_context)
     else:
         return None
     if frame.is_empty():
@@ -43,12 +40,3 @@ def read_log(name: str, text: str, wanted: layout.Wanted) -> layout.Cells | None
         )
     columns = read_polars(name, frame.drop("row"), wanted).columns
     return layout.Cells(columns, frame["row"], has_exact_names=True)
-
-
-def _frame(found: vowpal_text.Decisions) -> tuple[pl.DataFrame, list[int]]:
-    frame = pl.DataFrame(found.rows, _SCHEMA, orient="row")
-    if found.evaluated:
-        frame = frame.with_columns(eval=pl.col("arm").eq(pl.Series(found.evaluated)).cast(float))
-    if any(found.candidates):
-        frame = frame.with_columns(candidates=pl.Series(found.candidates, dtype=pl.String))
-    return frame, found.unlabelled

@@ -4,185 +4,158 @@ A decision is an optional `shared` line, a line for each action, and a blank lin
 was played has the label action:cost:probability, whose first number means nothing.
 """
 
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
 import polars as pl
 
 from manchot.errors import InputError
+from manchot.files.decision_logs.vowpal_features import with_categories
+from manchot.files.decision_logs.vowpal_lines import (
+    SAVE,
+    Array,
+    Decisions,
+    bracketed,
+    coded,
+    has_repeats,
+    quoted,
+)
 
-_LABEL = r"(?:^|\s)[^\s:']+:([^\s:]+):([^\s:]+)(?:\s|$)"
+_LABEL = r"[^\s:']+:[^\s:]+:[^\s:]+"
 _HEAD = r"^\s*(?:\d+(?::[^\s:]+){0,2}(?:\s+|$))?(?:'\S*\s*|[^\s:']\S*)?$"
-_SAVE = r"^\s*save(_[^\s|]*)?\s*\|?\s*$"  # a command to write the model
 _MAX_NAMES = 100_000  # more than these are features that change, not actions
-line, head, event, body = map(pl.col, ("line", "head", "event", "body"))
+line, row, head, event, body = map(pl.col, ("line", "row", "head", "event", "body"))
 
 
-def is_multi_line(text: str) -> bool:
+def is_multi_line(lines: pl.DataFrame) -> bool:
     """Without `shared` lines, the sign is that no run of lines has more than one label."""
-    lines = pl.Series("line", [text]).str.split("\n").explode().to_frame()
-    if lines["line"].str.contains(r"^\s*((ccb|slates)\s+)?shared[\s|]").any():
+    is_shared = line.str.contains(r"^\s*((ccb|slates)\s+)?shared[\s|]").any()
+    if any(some.select(is_shared).item() for some in (lines.head(), lines)):
         return True
-    lines = lines.with_columns(event=(~line.str.contains(r"\S")).cum_sum())
-    lines = lines.filter(line.str.contains("|", literal=True) & ~line.str.contains(_SAVE))
-    has_label = line.str.contains(r"^[^|]*\d:[^\s:|]+:")
-    runs = lines.group_by("event").agg(labels=has_label.sum(), lines=pl.len())
-    return bool((runs["labels"] <= 1).all() and ((runs["labels"] == 1) & (runs["lines"] > 1)).any())
+    for some in lines.head(100), lines:  # the first few show that most logs are not
+        some = some.with_columns(event=(~line.str.contains(r"\S")).cum_sum())
+        some = some.filter(line.str.contains("|", literal=True) & ~line.str.contains(SAVE))
+        has_label = line.str.contains(r"^[^|]*\d:[^\s:|]+:")
+        runs = some.group_by("event").agg(labels=has_label.sum(), lines=pl.len())
+        if (runs["labels"] > 1).any():
+            return False
+    return bool(((runs["labels"] == 1) & (runs["lines"] > 1)).any())
 
 
-def read_decisions(name: str, text: str, with_context: bool) -> tuple[pl.DataFrame, list[int]]:
-    """The decisions, and the rows at which those without a label begin."""
-    lines = _lines(name, text)
-    actions = _labelled(name, lines.filter(~pl.col("is_shared")))
-    played = actions.filter(pl.col("propensity") != 0)
-    _refuse(
-        name,
-        played,
-        ~event.is_first_distinct(),
-        "a decision has one label; is a blank line missing?",
-    )
-    starts = lines.unique("event", keep="first", maintain_order=True)
-    unlabelled = starts.join(played, "event", how="anti")["row"].sort().to_list()
-    actions = actions.join(played, "event", how="semi", maintain_order="left")
-    actions = actions.with_columns(arm=_arms(actions))
-    entry = _quoted(pl.col("arm"))
+class _File(NamedTuple):
+    name: str
+    lines: pl.Series
+
+    def refuse(self, rows: pl.Series, problem: str) -> None:
+        if len(rows):
+            text = self.lines[rows[0] - 1]
+            raise InputError(f"{problem}; got {text[:60]!r}", file=self.name, row=rows[0])
+
+    def as_json(self, rows: pl.Series, bodies: pl.Series, codes: Array | None = None) -> pl.Series:
+        """Of each of the `bodies`. With `codes`, the rows have `bodies[codes]`."""
+        if (found := with_categories(bodies)).has_nulls():
+            is_bad = found.is_null() if codes is None else found.is_null()[codes]
+            self.refuse(rows.filter(is_bad), "a feature is name or name:number")
+        return found
+
+
+def read_decisions(name: str, lines: pl.DataFrame, with_context: bool) -> Decisions:
+    file = _File(name, lines["line"])
+    shared, actions, starts = _split(lines)
+    heads = actions.filter((head != "") | body.is_null())  # few lines have one
+    _check_heads(file, heads)
+    found = _played(file, heads)
+    is_played = np.zeros(starts["event"].to_numpy().max(initial=0) + 1, bool)
+    is_played[found["event"].to_numpy()] = True
+    unlabelled = starts["row"].filter(~is_played[starts["event"].to_numpy()]).to_list()
+    if found.is_empty():
+        return Decisions(found, unlabelled)
+    actions = actions.filter(is_played[actions["event"].to_numpy()])
+    decision = is_played.cumsum() - 1  # by event
+    owners, (bodies, body_codes) = decision[actions["event"].to_numpy()], coded(actions["body"])
+    names, codes = _arms(actions["head"], owners, bodies, body_codes)
+    played = np.searchsorted(actions["row"].to_numpy(), found["row"].to_numpy())
+    found = found.with_columns(arm=names[codes[played]])
     if with_context:
-        actions = actions.with_columns(features=_as_json(name, actions))
-        entry = pl.format("{}:{}", entry, "features")
-    listed = (
-        actions.select("event", entry=entry).group_by("event", maintain_order=True).agg("entry")
-    )
-    joined = pl.col("entry").list.join(",")
-    found = actions.filter(pl.col("propensity") != 0).select(
-        "row", "event", "arm", "reward", "propensity"
-    )
-    if with_context:
-        shared = lines.filter("is_shared")
-        shared = shared.select("event", context=_as_json(name, shared))
+        features = file.as_json(actions["row"], bodies, body_codes)
+        pairs = (quoted(names) + ":")[codes] + features[body_codes]
+        context = file.as_json(shared["row"], shared["body"].fill_null(""))
+        shared = shared.select("event", context=context)
         found = found.join(shared, "event", how="left", maintain_order="left")
-        listed = listed.select(candidates="{" + joined + "}")
+        found = found.with_columns(candidates=bracketed(owners, pairs, len(found), "{}"))
     else:
-        listed = listed.select(among="[" + joined + "]")
-    return found.drop("event").hstack(listed), unlabelled
+        found = found.with_columns(among=bracketed(owners, quoted(names)[codes], len(found), "[]"))
+    return Decisions(found.drop("event"), unlabelled)
 
 
-def _refuse(name: str, lines: pl.DataFrame, is_bad: pl.Expr, problem: str) -> None:
-    if (bad := lines.filter(is_bad)).height:
-        raise InputError(f"{problem}; got {bad['line'][0][:60]!r}", file=name, row=bad["row"][0])
+def _split(lines: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:
+    """The shared lines, those of actions, and the first of each event."""
+    heads, bodies = lines["line"].str.splitn("|", 2).struct.unnest()
+    is_gap, is_shared = np.zeros((2, len(lines)), bool)
+    at = ((heads != "") | bodies.is_null()).arg_true().to_numpy()
+    is_gap[at] = lines["line"][at].str.contains(rf"^\s*$|{SAVE}").to_numpy()
+    is_shared[at] = heads[at].str.contains(r"^\s*shared(\s|$)").to_numpy()
+    lines = lines.select(row, head=heads, body=bodies, event=(is_gap | is_shared).cumsum())
+    is_start = is_shared | (~is_gap & np.append(True, is_gap[:-1]))
+    return lines.filter(is_shared), lines.filter(~(is_shared | is_gap)), lines.filter(is_start)
 
 
-def _lines(name: str, text: str) -> pl.DataFrame:
-    lines = pl.Series("line", [text]).str.split("\n").explode().to_frame().with_row_index("row", 1)
-    is_gap = ~line.str.contains(r"\S") | line.str.contains(_SAVE)
-    parts = line.str.splitn("|", 2).struct.rename_fields(["head", "body"])
-    lines = (
-        lines.with_columns(parts.struct.unnest(), is_gap=is_gap)
-        .with_columns(is_shared=head.str.contains(r"^\s*shared(\s|$)"))
-        .with_columns(event=(pl.col("is_gap") | pl.col("is_shared")).cum_sum())
-        .filter(~pl.col("is_gap"))
-    )
-    _refuse(
-        name,
-        lines,
-        head.str.contains(r"^\s*(ccb|slates)\s"),
+def _check_heads(file: _File, heads: pl.DataFrame) -> None:
+    file.refuse(
+        heads.filter(head.str.contains(r"^\s*(ccb|slates)\s"))["row"],
         "ccb and slates logs are not read, since they lack each action's chance of being in a slot",
     )
-    is_sound = pl.col("is_shared") | (body.is_not_null() & head.str.contains(_HEAD))
-    _refuse(name, lines, ~is_sound, "an action's line is [action:cost:probability] [tag]| features")
-    return lines.with_columns(body.fill_null(""))
-
-
-def _labelled(name: str, actions: pl.DataFrame) -> pl.DataFrame:
-    label = head.str.extract_groups(_LABEL).struct
-    cost, chance = (label[part].cast(pl.Float64, strict=False) for part in (0, 1))
-    actions = actions.with_columns(
-        reward=0.0 - cost, propensity=chance, has_label=label[0].is_not_null()
+    file.refuse(
+        heads.filter(body.is_null() | ~head.str.contains(_HEAD))["row"],
+        "an action's line is [action:cost:probability] [tag]| features",
     )
-    is_bad = pl.col("has_label") & (pl.col("reward") + pl.col("propensity")).is_null()
-    _refuse(name, actions, is_bad, "a label is action:cost:probability, all numbers")
+
+
+def _played(file: _File, heads: pl.DataFrame) -> pl.DataFrame:
+    heads = heads.filter(head.str.contains(":", literal=True))
+    # With a space on each side, the label needs no group, which is far slower to extract.
+    label = (" " + head + " ").str.extract(rf"\s{_LABEL}\s", 0).str.strip_chars()
+    _, cost, chance = heads.select(label).to_series().str.splitn(":", 3).struct.unnest()
+    heads = heads.with_columns(
+        reward=0.0 - cost.cast(pl.Float64, strict=False),
+        propensity=chance.cast(pl.Float64, strict=False),
+    )
+    is_bad = cost.is_not_null() & (heads["reward"] + heads["propensity"]).is_null()
+    file.refuse(heads["row"].filter(is_bad), "a label is action:cost:probability, all numbers")
+    is_played = heads["propensity"].fill_null(0) != 0
+    played = heads.filter(is_played).select(row, event, "reward", "propensity")
     # A cost that has no chance beside it would make its decision look unlabelled.
-    has_cost = head.str.contains(r"^\s*\d+:") & ~(pl.col("propensity") != 0).any().over("event")
-    _refuse(name, actions, has_cost, "the action that was played needs a probability above 0")
-    return actions
+    costs = heads.filter(~is_played).filter(head.str.contains(r"^\s*\d+:"))
+    file.refuse(
+        costs.join(played, "event", how="anti", maintain_order="left")["row"],
+        "the action that was played needs a probability above 0",
+    )
+    file.refuse(
+        played.filter(event.diff() == 0)["row"],
+        "a decision has one label; is a blank line missing?",
+    )
+    return played
 
 
-def _arms(actions: pl.DataFrame) -> pl.Series:
+def _arms(
+    heads: pl.Series, owners: Array, bodies: pl.Series, body_codes: Array
+) -> tuple[pl.Series, Array]:
     """The first kind of name that tells a decision's actions apart. Their order may change."""
-    tag = (
-        head.str.extract(r"(?:^|\s)(?:'(\S+)\s*|([^\s:'][^\s:]*))$", 0)
-        .str.strip_chars()
-        .str.strip_prefix("'")
-    )
-    bodies = actions.select(body.unique())
-    words = ("|" + body).str.replace_all(r"\|\S*", " ")
-    texts = words.str.replace_all(r"\S+:\S*", ""), words, body
-    kinds = [actions.select(tag).to_series()]
-    for text in texts:
-        names = bodies.select("body", name=text.str.extract_all(r"\S+").list.join(" "))
-        kinds.append(
-            actions["body"].replace_strict(names["body"], names["name"], return_dtype=pl.String)
-        )
-    for names_of_rows in kinds:
-        named = actions.select("event", name=names_of_rows.replace("", None))
-        if (
-            not named["name"].has_nulls()
-            and named["name"].n_unique() <= _MAX_NAMES
-            and named.n_unique() == named.height
-        ):
-            return named["name"]
-    return actions.select(pl.int_range(pl.len()).over("event").cast(pl.String)).to_series()
 
+    def kinds() -> Iterator[tuple[pl.Series, Array]]:
+        if (heads != "").all():
+            distinct, codes = coded(heads)
+            tags = distinct.str.extract(r"(?:^|\s)(?:'(\S+)\s*|([^\s:'][^\s:]*))$", 0)
+            yield tags.str.strip_chars().str.strip_prefix("'").fill_null(""), codes
+        words = ("|" + bodies).str.replace_all(r"\|\S*", " ")
+        for text in words.str.replace_all(r"\S+:\S*", ""), words, bodies:
+            yield text.str.extract_all(r"\S+").list.join(" "), body_codes
 
-def _quoted(text: pl.Expr) -> pl.Expr:
-    encoded = pl.struct(text.alias("a")).struct.json_encode()
-    return encoded.str.strip_prefix('{"a":').str.strip_suffix("}")
-
-
-def _as_json(name: str, lines: pl.DataFrame) -> pl.Series:
-    """Each line's features. `topic=sport` is a category, and a bare word is true."""
-    word, key, value, space = map(pl.col, ("word", "key", "value", "space"))
-    distinct = lines.unique("body", keep="first", maintain_order=True).select("row", "line", "body")
-    parts = word.str.splitn(":", 2).struct.rename_fields(["word", "value"])
-    spaces = space.str.splitn(":", 2).struct.rename_fields(["space", "scale"])
-    words = (
-        distinct.with_columns(word=body.str.split("|"))
-        .explode("word")
-        .with_columns(
-            word.str.replace(r"^\S*", "").str.extract_all(r"\S+"),
-            space=word.str.extract(r"^\S*", 0),
-        )
-        .with_columns(spaces.struct.unnest())
-        .explode("word")
-        .drop_nulls("word")
-        .with_columns(parts.struct.unnest())
-    )
-    number, scale = (
-        pl.col(part).replace("", None).fill_null("1").cast(pl.Float64, strict=False)
-        for part in ("value", "scale")
-    )
-    words = words.with_columns(number=number * scale, is_plain=value.is_null() & (scale == 1))
-    is_finite = pl.col("number").is_finite().fill_null(False)
-    _refuse(name, words, ~is_finite, "a feature is name or name:number")
-    # Features that are only a value, as in ":0.5", are told apart by their order.
-    order = pl.int_range(pl.len()).over("row", "space").cast(pl.String)
-    own = pl.when(word == "").then(order).otherwise(word)
-    words = (
-        words.with_columns(key=pl.when(space == "").then(own).otherwise(space + "." + own))
-        .group_by("row", "key", maintain_order=True)
-        .agg(pl.sum("number"), pl.col("is_plain").all())
-        .with_columns(
-            key.str.splitn("=", 2).struct.rename_fields(["field", "category"]).struct.unnest()
-        )
-    )
-    is_plain = pl.col("is_plain") & (pl.col("number") == 1)
-    is_category = (
-        is_plain & pl.col("category").is_not_null() & pl.struct("row", "field").is_unique()
-    )
-    pair = (
-        pl.when(is_category)
-        .then(_quoted(pl.col("field")) + ":" + _quoted(pl.col("category")))
-        .when(is_plain)
-        .then(_quoted(key) + ":true")
-        .otherwise(_quoted(key) + ":" + pl.col("number").cast(pl.String))
-    )
-    objects = words.select("row", pair=pair).group_by("row").agg("pair")
-    objects = objects.select("row", json="{" + pl.col("pair").list.join(",") + "}")
-    described = distinct.join(objects, "row").select("body", "json")
-    return lines.join(described, "body", how="left", maintain_order="left")["json"].fill_null("{}")
+    for texts, codes in kinds():
+        names, own = coded(texts)
+        is_usable = len(names) <= _MAX_NAMES and (names != "").all()
+        if is_usable and not has_repeats(owners * len(names) + own[codes]):
+            return names, own[codes]
+    places = np.arange(len(owners)) - np.searchsorted(owners, owners)
+    return pl.Series(np.arange(places.max() + 1)).cast(pl.String), places

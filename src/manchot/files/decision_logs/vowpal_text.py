@@ -1,99 +1,111 @@
 """Vowpal Wabbit's `--cb` text: [evaluated action] action[:cost[:probability]] … | features."""
 
-import json
-import re
-from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+import polars as pl
+
 from manchot.errors import InputError
-from manchot.files.json_lines import numbered_lines
+from manchot.files.decision_logs.vowpal_features import as_numbers
+from manchot.files.decision_logs.vowpal_lines import (
+    SAVE,
+    Array,
+    Decisions,
+    bracketed,
+    has_repeats,
+    words_of,
+)
 
-# The row's number, arm, reward, propensity, eligible arms and context.
-Row = tuple[int, str, float, float, str | None, str | None]
-
-_LOGGED = re.compile(r"\d+:[^:]+:[^:]+")
-_SAVE = re.compile(r"\s*save(_[^\s|]*)?\s*\|?\s*")  # a command to write the model
-
-
-class Decisions(NamedTuple):
-    rows: list[Row]
-    unlabelled: list[int]  # row numbers
-    evaluated: Sequence[str] = ()  # under --eval, the action that a policy takes on each row
-    candidates: Sequence[str | None] = ()  # each row's arms with their features, as JSON
+_LOGGED = r"\d+:[^\s:]+:[^\s:]+"
+line, head = pl.col("line"), pl.col("head")
 
 
-class _Label(NamedTuple):
-    actions: list[int]
-    logged: int  # a place in `actions`
-    cost: float
-    probability: float
+class _Labels(NamedTuple):
+    # By word:
+    owners: Array
+    actions: Array
+    is_logged: Array
+    costs: Array
+    chances: Array
+    # By line:
+    has_label: Array
+    is_bad: Array
 
 
-def read_decisions(name: str, text: str, with_context: bool) -> Decisions:
-    lines: list[tuple[int, _Label, str | None]] = []
-    unlabelled = []
-    for number, line in numbered_lines(text):
-        if _SAVE.fullmatch(line):
-            continue
-        try:
-            head, features = line.split("|", 1)
-            if label := _label(head):
-                context = json.dumps(_features(features)) if with_context else None
-                lines.append((number, label, context))
-            else:
-                unlabelled.append(number)
-        except ValueError:
-            raise InputError(
-                "a Vowpal Wabbit line is action:cost:probability | features, with a"
-                f" probability for one numbered action; got {line[:60]!r}",
-                file=name,
-                row=number,
-            ) from None
-    is_eval = _is_eval([label for _, label, _ in lines])
-    rows: list[Row] = []
-    for number, (actions, logged, cost, probability), context in lines:
-        offered = actions[1:] if is_eval else actions
-        among = json.dumps(sorted(set(offered))) if len(offered) > 1 else None
-        rows.append((number, str(actions[logged]), 0.0 - cost, probability, among, context))
-    evaluated = [str(label.actions[0]) for _, label, _ in lines] if is_eval else []
-    return Decisions(rows, unlabelled, evaluated)
-
-
-def _label(head: str) -> _Label | None:
-    """The logged action is the one with a probability. The others were only on offer."""
-    words = head.split()
-    # A tag starts with an apostrophe, or touches the bar. So may the logged action.
-    if words and (words[-1][0] == "'" or not head[-1].isspace()):
-        tag = words.pop()
-        if _LOGGED.fullmatch(tag) and not any(map(_LOGGED.fullmatch, words)):
-            words.append(tag)
-    parts = [word.split(":") for word in words]
-    actions = [int(each[0]) for each in parts]
-    if not any(len(each) > 1 for each in parts):
-        return None
-    full = [place for place, each in enumerate(parts) if len(each) > 2]
-    (logged,) = full if len(full) == 1 else (place for place in full if float(parts[place][2]))
-    _, cost, probability = parts[logged]
-    if min(actions) < 0:
-        raise ValueError
-    return _Label(actions, logged, float(cost), float(probability))
-
-
-def _is_eval(labels: list[_Label]) -> bool:
-    """Nothing marks `--eval`, but a list of the actions on offer would not name one twice."""
-    return any(label.actions[0] in label.actions[1:] for label in labels) and all(
-        label.logged and len(set(label.actions[1:])) == len(label.actions) - 1 for label in labels
+def read_decisions(name: str, lines: pl.DataFrame, with_context: bool) -> Decisions:
+    lines = lines.filter(line.str.contains(r"\S") & ~line.str.contains(SAVE))
+    heads, bodies = lines["line"].str.splitn("|", 2).struct.unnest()
+    labels = _labels(heads)
+    is_bad, has_label = labels.is_bad | bodies.is_null().to_numpy(), labels.has_label
+    found = {"row": lines["row"].filter(has_label)}
+    if with_context:
+        found["context"] = as_numbers(bodies.filter(has_label).fill_null(""))
+        is_bad[has_label] |= found["context"].is_null().to_numpy()
+    if is_bad.any():
+        row, text = lines.row(int(is_bad.argmax()))
+        raise InputError(
+            "a Vowpal Wabbit line is action:cost:probability | features, with a"
+            f" probability for one numbered action; got {text[:60]!r}",
+            file=name,
+            row=row,
+        )
+    owners, actions, is_logged, costs, chances = (
+        each[has_label[labels.owners]] for each in labels[:5]
     )
+    frame = pl.DataFrame(found).with_columns(
+        arm=pl.Series(actions[is_logged]).cast(pl.String),
+        reward=0.0 - costs[is_logged],
+        propensity=chances[is_logged],
+    )
+    frame = frame.with_columns(**_offers(owners, actions, is_logged))
+    return Decisions(frame, lines["row"].filter(~has_label).to_list())
 
 
-def _features(text: str) -> dict[str, float]:
-    features: dict[str, float] = {}
-    for section in text.split("|"):
-        words, space, scale = section.split(), "", ""
-        if words and not section[0].isspace():
-            space, _, scale = words.pop(0).partition(":")
-        for word in words:
-            feature, _, value = word.partition(":")
-            key = f"{space}.{feature}" if space else feature
-            features[key] = features.get(key, 0) + float(value or 1) * float(scale or 1)
-    return features
+def _without_tags(heads: pl.Series) -> pl.Series:
+    """A tag starts with an apostrophe, or touches the bar. So may the logged action."""
+    if not heads.str.contains(r"'|\S$").any():
+        return heads
+    bare = head.str.replace(r"(^|\s)'\S*\s*$|\S+$", "")
+    is_label = head.str.contains(rf"(^|\s){_LOGGED}$") & ~bare.str.contains(rf"(^|\s){_LOGGED}\s")
+    return heads.to_frame("head").select(pl.when(is_label).then(head).otherwise(bare)).to_series()
+
+
+def _labels(heads: pl.Series) -> _Labels:
+    """The logged action is the one with a probability. The others were only on offer."""
+    owners, (action, cost, chance, rest) = words_of(_without_tags(heads), 4)
+
+    def count(flags: pl.Series | Array) -> Array:
+        return np.bincount(owners[np.asarray(flags)], minlength=len(heads))
+
+    actions = action.cast(pl.Int64, strict=False)
+    costs, chances = (part.cast(pl.Float64, strict=False) for part in (cost, chance))
+    has_label, is_full = count(cost.is_not_null()) > 0, chance.is_not_null().to_numpy()
+    is_logged = is_full & ((count(is_full) == 1)[owners] | chances.ne_missing(0).to_numpy())
+    is_unread = is_logged & (costs.is_null() | chances.is_null() | rest.is_not_null()).to_numpy()
+    numbers = actions.fill_null(0).to_numpy()
+    is_bad = has_label & ((count(is_logged) != 1) | (count(is_unread | (numbers < 0)) > 0))
+    is_bad |= count(actions.is_null()) > 0
+    by_word = owners, numbers, is_logged, costs.to_numpy(), chances.to_numpy()
+    return _Labels(*by_word, has_label, is_bad)
+
+
+def _offers(owners: Array, actions: Array, is_logged: Array) -> dict[str, pl.Series]:
+    """`among`, and under `--eval` whether the evaluated action is the logged one.
+
+    Nothing marks `--eval`, but a list of the actions on offer would not name one twice.
+    """
+    if is_logged.all():
+        return {}
+    is_first, found = np.diff(owners, prepend=-1) > 0, {}
+    owners, (distinct, codes) = is_first.cumsum() - 1, np.unique(actions, return_inverse=True)
+    keys = owners * len(distinct) + codes
+    if has_repeats(keys) and not (is_first & is_logged).any() and not has_repeats(keys[~is_first]):
+        found["eval"] = pl.Series(actions[is_first] == actions[is_logged]).cast(pl.Float64)
+        owners, keys = owners[~is_first], keys[~is_first]
+    sizes = np.bincount(owners)
+    owners, codes = np.divmod(
+        pl.Series(keys[sizes[owners] > 1]).sort().unique(maintain_order=True).to_numpy(),
+        len(distinct),
+    )
+    names = pl.Series(distinct).cast(pl.String)[codes]
+    return found | {"among": bracketed(owners, names, len(sizes), "[]")}
