@@ -2,8 +2,8 @@
 
 from typing import Annotated
 
-from manchot.cli.logs import ExperimentName, Folds, Layout, Level, Log, LogOutputs, opened
-from manchot.cli.options import given, option, with_groups
+from manchot.cli.logs import ExperimentName, Layout, Log, LogOutputs, Method, opened
+from manchot.cli.options import option, with_groups
 from manchot.cli.reading import Reading, notes_shown
 from manchot.cli.running import command, say
 
@@ -23,9 +23,7 @@ def evaluate(
     experiment: ExperimentName = None,
     layout: Layout,
     reading: Reading,
-    level: Level = 0.95,
-    folds: Folds = 5,
-    seed: Annotated[int, option("For replay (0).", "N")] = 0,
+    method: Method,
     floor: Annotated[
         float | None, option("The least chance of an arm in replay (0, or auto's own).", "P")
     ] = None,
@@ -40,9 +38,8 @@ def evaluate(
         files = (each.partition(":")[2] for each in targets if each.endswith(".csv"))
         outputs.check([log_file, layout.get("features"), *files])
         Evaluation.check_views(outputs.table, outputs.chart)
-        method = given(level=level, folds=folds, seed=seed, floor=floor)
         with opened(log_file, experiment) as source:
-            found = evaluation.evaluate(source, targets, **layout, **reading, **method)
+            found = evaluation.evaluate(source, targets, **layout, **reading, **method, floor=floor)
         for warning in found.warnings:
             say("warning: ", warning)
         outputs.deliver(found)

@@ -7,7 +7,17 @@ from typing import Annotated, Any
 
 import typer
 
-from manchot.cli.options import Given, Group, RewardRange, Text, given, option, split_items, switch
+from manchot.cli.options import (
+    Given,
+    Group,
+    RewardRange,
+    Seed,
+    Text,
+    given,
+    option,
+    split_items,
+    switch,
+)
 from manchot.cli.outputs import Outputs, choosing
 from manchot.errors import InputError
 
@@ -18,8 +28,6 @@ Log = Annotated[
     ),
 ]
 ExperimentName = Annotated[Text, option("The experiment, if LOG is a store.", "NAME")]
-Level = Annotated[float, option("For the intervals (0.95).", "P")]
-Folds = Annotated[int, option("For cross-fitting; 1 turns it off (5).", "N")]
 LogOutputs = Annotated[Outputs, choosing("summary or positions", "values")]
 
 
@@ -51,6 +59,14 @@ _LAYOUT = Group(
     reward_range=RewardRange,
 )
 Layout = Annotated[Given, _LAYOUT]
+Method = Annotated[
+    Given,
+    Group(
+        level=Annotated[float | None, option("For the intervals (0.95).", "P")],
+        folds=Annotated[int | None, option("For cross-fitting; 1 turns it off (5).", "N")],
+        seed=Seed,
+    ),
+]
 
 
 @contextlib.contextmanager

@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Annotated
 
-from manchot.cli.logs import ExperimentName, Folds, Layout, Level, Log, LogOutputs, opened
-from manchot.cli.options import given, option, with_groups
+from manchot.cli.logs import ExperimentName, Layout, Log, LogOutputs, Method, opened
+from manchot.cli.options import option, with_groups
 from manchot.cli.outputs import check_output
 from manchot.cli.reading import Reading, notes_shown
 from manchot.cli.running import command, say
@@ -20,9 +20,7 @@ def train(
     experiment: ExperimentName = None,
     layout: Layout,
     reading: Reading,
-    level: Level = 0.95,
-    folds: Folds = 5,
-    seed: Annotated[int, option("For the estimate (0).", "N")] = 0,
+    method: Method,
     outputs: LogOutputs,
 ) -> None:
     """From a log: a trained policy, and its worth on rows that it did not see."""
@@ -34,9 +32,8 @@ def train(
         outputs.check(inputs := [log_file, layout.get("features")])
         check_output(save, [".json"], inputs)
         Training.check_views(outputs.table, outputs.chart)
-        method = given(holdout=holdout, level=level, folds=folds, seed=seed)
         with opened(log_file, experiment) as source:
-            found = training.train(source, policy, **layout, **reading, **method)
+            found = training.train(source, policy, **layout, **reading, **method, holdout=holdout)
         for warning in found.warnings:
             say("warning: ", warning)
         if save:

@@ -54,11 +54,17 @@ class ArmSets:
         for lists in batches(lengths):
             first, count = starts[lists.start], lists.stop - lists.start
             keys = np.repeat(np.arange(count) << 32, lengths[lists])
-            keys, kept = np.unique(keys + arms[first : starts[lists.stop]], return_index=True)
-            own = None if items is None else items[first + kept]
-            parts.append((np.bincount(keys >> 32, minlength=count), arms[first + kept], own))
-        sizes, found, described = zip(*parts, strict=True)
-        arms = np.concatenate(found)
+            keys += arms[first : starts[lists.stop]]
+            if items is None:  # sorting is far quicker without the order
+                keys.sort()
+                keys, own = keys[np.diff(keys, prepend=-1) > 0], None
+            else:
+                keys, kept = np.unique(keys, return_index=True)
+                own = items[first + kept]
+            found = (keys & 0xFFFF_FFFF).astype(arms.dtype)
+            parts.append((np.bincount(keys >> 32, minlength=count), found, own))
+        sizes, listed, described = zip(*parts, strict=True)
+        arms = np.concatenate(listed)
         items = arms if items is None else np.concatenate(described)
         return cls(starts_of(np.concatenate(sizes)), arms, items)
 

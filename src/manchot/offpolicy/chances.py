@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from manchot._jit.compilation import Floats
-from manchot.offpolicy.arm_sets import ENTRIES_AT_ONCE, Indices, spread, starts_of
+from manchot.offpolicy.arm_sets import ENTRIES_AT_ONCE, Indices, batches, spread, starts_of
 from manchot.offpolicy.features import one_hot
 from manchot.offpolicy.logged import LoggedDecisions
 from manchot.offpolicy.reward_model import RewardModel
@@ -93,10 +93,12 @@ class ChanceSums:
     def of_shares(self, shares: Floats) -> TargetChances:
         """A share for each entry of the log's sets. They are rescaled to add up to 1 in each."""
         log, sets = self.log, self.log.arm_sets
-        parts = shares, np.arange(len(shares), dtype=np.int32), sets.starts
+        parts = shares, np.arange(len(shares), dtype=np.int32), sets.starts.astype(np.int32)
         chances = sparse.csr_array(parts, (len(sets), len(shares)))
         totals = chances.sum(axis=1)
-        chances.data /= np.repeat(np.where(totals > 0, totals, 1), sets.sizes)
+        for some in batches(sets.sizes):
+            divisors = np.repeat(np.where(totals[some] > 0, totals[some], 1), sets.sizes[some])
+            chances.data[sets.starts[some.start] : sets.starts[some.stop]] /= divisors
         if len(sets) > 1:
             self.add(np.arange(len(log)), log.set_of_row, chances)
             by_row, playable = chances.data[log.entries], totals[log.set_of_row] > 0

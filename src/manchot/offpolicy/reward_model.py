@@ -9,11 +9,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 from scipy import sparse
 from scipy.optimize import nnls
 from scipy.sparse.linalg import LinearOperator, cg
 
-from manchot._jit.compilation import Floats
+from manchot._jit.compilation import Floats, kernel
 from manchot.execution.threads import thread_count
 from manchot.offpolicy.arm_sets import Indices, batches, spread
 from manchot.offpolicy.crosses import Crosses
@@ -132,17 +133,38 @@ def _importance(arms: Indices, propensities: Floats) -> Floats:
     return np.asarray(np.minimum(weights / means, _MAX_IMPORTANCE))
 
 
+@kernel
+def _add_normal(
+    starts: NDArray[np.uint32],
+    columns: NDArray[np.uint32],
+    values: Floats,
+    is_used: NDArray[np.bool_],
+    weights: Floats,
+    total: Floats,
+) -> None:
+    """Add XᵀXw over the rows that are used, in one pass through X."""
+    for row in range(len(is_used)):
+        if is_used[row]:
+            first, end, score = np.uint64(starts[row]), np.uint64(starts[row + 1]), 0.0
+            for term in range(first, end):
+                score += values[term] * weights[columns[term]]
+            for term in range(first, end):
+                total[columns[term]] += values[term] * score
+
+
 def _ridges(
     design: sparse.csr_array, squares: sparse.csr_array, targets: Floats, is_used: np.ndarray
 ) -> Floats:
     """[column, penalty], by conjugate gradients, each from the solution before it."""
     transposed, size = design.T, design.shape[1]
     right, diagonal = transposed @ (targets * is_used), squares.T @ is_used.astype(float)
+    starts, columns = (each.astype(np.uint32) for each in (design.indptr, design.indices))
     solutions = [np.zeros(size)]
     for penalty in _PENALTIES:
 
         def normal(weights: Floats, penalty: float = penalty) -> Floats:
-            return np.asarray(transposed @ (design @ weights * is_used) + penalty * weights)
+            _add_normal(starts, columns, design.data, is_used, weights, total := np.zeros(size))
+            return total + penalty * weights
 
         operator = LinearOperator((size, size), normal, dtype=float)
         scales = sparse.diags_array(1 / (diagonal + penalty))

@@ -217,7 +217,7 @@ def _first_action(batch: _Batch) -> Array:
         (differ.is_not_null().to_numpy(), differ.fill_null(0).to_numpy()),
         (events["_label_action"].eq_missing(0).to_numpy(), 0),
     ]
-    return np.select([shows for shows, _ in signs], [first for _, first in signs], -1)
+    return np.asarray(np.select([shows for shows, _ in signs], [first for _, first in signs], -1))
 
 
 def _logged_actions(batch: _Batch, first: int, faults: list[_Fault]) -> Array:

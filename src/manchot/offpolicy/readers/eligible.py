@@ -22,6 +22,7 @@ from manchot.offpolicy.readers.contexts import Restore, as_json, parsed
 
 _CHARACTERS_AT_ONCE, _FEW_LISTS = 1 << 22, 10_000
 _ARM = rf"(?:{JSON_TEXT}|-?\d+)"
+_PLAIN_ARM = r'(?:"[^"\\,]*"|-?\d+)'
 _CANDIDATE = rf'{JSON_TEXT}\s*:\s*(?:null|\{{(?:{JSON_TEXT}|[^{{}}"])*\}})'
 _LIST = rf"^\s*\[\s*(?:{_ARM}\s*(?:,\s*{_ARM}\s*)*)?\]\s*$"
 _OBJECT = rf"^\s*\{{\s*(?:{_CANDIDATE}\s*(?:,\s*{_CANDIDATE}\s*)*)?\}}\s*$"
@@ -82,6 +83,25 @@ def _written_out(table: Table, whole: Table, column: str) -> tuple[pl.Series, Co
     return texts, merged[codes]
 
 
+def _split(texts: pl.Series, word: str) -> pl.Series:
+    """Lists as programs write them are cut at their commas, which is three times as quick."""
+    for comma in (",", ", ") if word == _ARM else ():
+        if texts.str.contains(rf"^\[{_PLAIN_ARM}(?:{comma}{_PLAIN_ARM})*\]$").all():
+            return texts.str.strip_prefix("[").str.strip_suffix("]").str.split(comma)
+    return texts.str.extract_all(word)
+
+
+def _places_of(words: pl.Series, places: dict[str, int]) -> Codes:
+    """New words are added. Soon there are none, and one look-up is enough."""
+    if 0 < len(places) < len(words) // 10:
+        known = words.cast(pl.Enum(list(places)), strict=False).to_physical()
+        if not known.has_nulls():
+            return known.to_numpy().astype(np.uint32)
+    distinct, own = factorised(words)
+    found = [places.setdefault(each, len(places)) for each in distinct.to_list()]
+    return np.array(found, np.uint32)[own]
+
+
 def _lists_in(
     table: Table, whole: Table, column: str, are_candidates: bool, restore: Restore
 ) -> _Lists:
@@ -97,13 +117,12 @@ def _lists_in(
     places: dict[str, int] = {}
     lengths, words = [], []
     for some in batches(texts.str.len_bytes().to_numpy(), _CHARACTERS_AT_ONCE):
-        found = texts[some].str.extract_all(word)
-        lengths.append(found.list.len().to_numpy())
+        found = _split(texts[some].filter(~is_blank[some]), word)
+        lengths.append(np.zeros(some.stop - some.start, np.int64))
+        lengths[-1][~is_blank[some].to_numpy()] = found.list.len().to_numpy()
         if lengths[-1].any():
-            distinct, own = factorised(found.explode().drop_nulls())
-            known = [places.setdefault(each, len(places)) for each in distinct.to_list()]
-            words.append(np.array(known, np.uint32)[own])
-    sizes, joined = np.concatenate(lengths).astype(np.int64), np.concatenate([NO_CODES, *words])
+            words.append(_places_of(found.explode().drop_nulls(), places))
+    sizes, joined = np.concatenate(lengths), np.concatenate([NO_CODES, *words])
     lists = _Lists(codes, is_blank.to_numpy(), sizes, joined, [], [])
     decoder = json.JSONDecoder()
     for place, text in enumerate(map(restore, places)):
