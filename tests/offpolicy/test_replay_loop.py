@@ -10,8 +10,10 @@ import manchot
 from manchot.engine.contextual import unstored_learner
 from manchot.engine.registry import parse_policy
 from manchot.engine.rewards import Rewards
+from manchot.live.catalogue import encoded_context
 from manchot.offpolicy import replay
 from manchot.offpolicy.chances import ChanceSums
+from manchot.offpolicy.context_records import context_records
 from manchot.offpolicy.readers.logs import LogLayout, read_log
 
 ROWS, ARMS = 900, list("abcde")
@@ -84,6 +86,12 @@ def test_teaching_is_learning_row_by_row(policy, as_json):
         plain.learn(int(log.arms[row]), log.rewards[row], log.propensities[row])
     replay.teach(log, taught)
     np.testing.assert_equal(taught.state(), plain.state())
+
+
+@pytest.mark.parametrize("as_json", [False, True])
+def test_records_made_together_are_those_made_one_by_one(as_json):
+    contexts = awkward_log(as_json).contexts
+    assert list(context_records(contexts)) == list(map(encoded_context, contexts()))
 
 
 @pytest.mark.parametrize(

@@ -68,20 +68,20 @@ class ChanceSums:
         parts = chances, spread(arm_sets.starts, sets)[1], starts_of(arm_sets.sizes[sets])
         self.add(rows, groups, sparse.csr_array(parts, (len(sets), len(arm_sets.arms))))
 
-    def add_row(self, row: int, chances: Floats) -> None:
-        """A later row than the last, with these chances of its set's entries."""
-        self._waiting.append((row, chances))
-        self._size += len(chances) + 20  # an array itself takes about 20 words
+    def add_rows(self, first: int, chances: Floats) -> None:
+        """Later rows than the last, which have one set. `chances` are [row, entry]."""
+        self._waiting.append((first, chances))
+        self._size += chances.size + 20  # an array itself takes about 20 words
         if self._size > ENTRIES_AT_ONCE:
             self._flush()
 
     def _flush(self) -> None:
         if self._waiting:
-            numbers, chances = zip(*self._waiting, strict=True)
-            rows = np.array(numbers)
-            self.add_groups(
-                rows, np.arange(len(rows)), self.log.sets[rows], np.concatenate(chances)
-            )
+            firsts, parts = zip(*self._waiting, strict=True)
+            lengths = np.array(list(map(len, parts)))
+            groups = np.arange(lengths.sum())
+            rows = groups + np.repeat(firsts - starts_of(lengths)[:-1], lengths)
+            self.add_groups(rows, groups, self.log.sets[rows], np.concatenate(parts, axis=None))
             self._waiting, self._size = [], 0
 
     def result(self, chances: TargetChances) -> TargetChances:

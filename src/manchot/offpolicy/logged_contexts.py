@@ -16,7 +16,7 @@ from manchot.offpolicy.arm_sets import Indices, starts_of
 
 A_NUMBER = 0.0  # stands for any number among the `kinds`
 UNREAD = 0  # the kind of a cell whose context has to be read on its own, and may be refused
-_BYTES_PER_CELL = 10
+_BYTES_PER_CELL, _CELLS_AT_ONCE = 10, 1 << 19
 _NUMBERS = frozenset({int, float})
 
 
@@ -45,16 +45,17 @@ class LoggedContexts:
     def cells(self, rows: slice) -> ContextCells:
         raise NotImplementedError
 
-    def codes(self) -> Indices:
-        """Rows with the same code have the same context."""
-        raise NotImplementedError
-
     def width(self) -> int:
         """About how many cells a context has."""
         raise NotImplementedError
 
     def __call__(self) -> Iterator[Context]:
         return map(self.at, range(len(self.rows)))
+
+    def batches(self, most: int = 1 << 15) -> Iterator[slice]:
+        """Stretches of up to `most` rows, whose cells can be held at once."""
+        count, size = len(self.rows), max(min(most, _CELLS_AT_ONCE // self.width()), 1)
+        return (slice(first, min(first + size, count)) for first in range(0, count, size))
 
     def where(self, kept: np.ndarray) -> "LoggedContexts":
         return dataclasses.replace(self, rows=self.rows[kept])
@@ -69,9 +70,6 @@ class ColumnContexts(LoggedContexts):
 
     def width(self) -> int:
         return self.frame.width
-
-    def codes(self) -> Indices:
-        return self.frame[self.rows].to_struct().rank("dense").to_numpy()
 
     def cells(self, rows: slice) -> ContextCells:
         frame = self.frame[self.rows[rows]]
@@ -98,9 +96,6 @@ class JsonContexts(LoggedContexts):
 
     def at(self, row: int) -> Context:
         return self.checked(self.rows.item(row))
-
-    def codes(self) -> Indices:
-        return self.text_of[self.rows]
 
     def width(self) -> int:
         return int(self.texts.str.len_bytes().to_numpy().mean()) // _BYTES_PER_CELL + 1

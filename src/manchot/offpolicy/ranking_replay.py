@@ -17,6 +17,7 @@ from manchot.errors import InputError
 from manchot.live.catalogue import CatalogueInMemory, encoded_context
 from manchot.offpolicy.arm_sets import Indices
 from manchot.offpolicy.chances import ChanceSums, TargetChances
+from manchot.offpolicy.context_records import context_records
 from manchot.offpolicy.logged import LoggedDecisions
 from manchot.offpolicy.replay import thresholds_of
 from manchot.policies import Auto
@@ -67,11 +68,15 @@ class _LoggedPages:
     """A log as a catalogue takes it. `own` has the catalogue's name for each arm that it holds."""
 
     def __init__(self, log: LoggedDecisions, catalogue: CatalogueInMemory, own: dict[str, Name]):
-        self._log, self._catalogue, self._slots = log, catalogue, log.slots
+        self._log, self._catalogue = log, catalogue
         self.names = [own.get(name, name) for name in log.names]
-        self._items = log.arm_sets.items[log.entries]
+        # Memory views give Python's own numbers, which NumPy is slow to do one at a time.
+        by_row = log.arm_sets.items[log.entries], log.slots, log.rewards
+        self._items, self._slots, self._rewards = (
+            np.ascontiguousarray(each).data for each in by_row
+        )
         self.record = functools.lru_cache(_CACHED_ITEMS)(self._record)
-        if self._slots.max() >= MAX_SIZE:
+        if log.slots.max() >= MAX_SIZE:
             raise InputError(
                 f"policy 'auto' fills up to {MAX_SIZE} positions, and the log has more"
             )
@@ -88,24 +93,21 @@ class _LoggedPages:
         """Runs of rows that were next to each other on a page, with their context."""
         log, is_joined = self._log, np.zeros(len(self._log) - 1, bool)
         if len(log.pages):
-            steps = np.diff(log.pages), np.diff(log.sets), np.diff(self._slots) - 1
+            steps = np.diff(log.pages), np.diff(log.sets), np.diff(log.slots) - 1
             is_joined = ~np.any(steps, axis=0)
-        edges = [0, *(np.flatnonzero(~is_joined) + 1).tolist(), len(log)]
-        codes = log.contexts.codes() if log.contexts else np.zeros(len(log), np.uint32)
-        records: dict[int, bytes] = {}
-        for start, stop in itertools.pairwise(edges):
-            if (code := codes.item(start)) not in records:
-                if len(records) == _CACHED_ITEMS:
-                    records.clear()
-                records[code] = encoded_context(log.contexts.at(start) if log.contexts else {})
-            yield range(start, stop), records[code]
+        starts = np.flatnonzero(np.append(True, ~is_joined))
+        pages = map(range, starts.tolist(), [*starts[1:].tolist(), len(log)])
+        if log.contexts is None:
+            return zip(pages, itertools.repeat(encoded_context({})))
+        return zip(pages, context_records(log.contexts.where(starts)), strict=True)
 
     def teach(self, rows: range, context: bytes) -> None:
-        records = [self.record(self._items.item(row)) for row in rows]
-        page = page_record(context, records, self._slots.item(rows.start) + 1)
-        period, first = self._catalogue.periods.add(page)
-        for showing, row in enumerate(rows, first):
-            self._catalogue.periods.reward(period, showing, self._log.rewards.item(row))
+        records = list(map(self.record, self._items[rows.start : rows.stop]))
+        periods = self._catalogue.periods
+        period, first = periods.add(page_record(context, records, self._slots[rows.start] + 1))
+        for showing, reward in enumerate(self._rewards[rows.start : rows.stop], first):
+            if reward:
+                periods.reward(period, showing, reward)
 
 
 def teach_catalogue(log: LoggedDecisions, catalogue: CatalogueInMemory) -> None:
@@ -144,17 +146,17 @@ def replay_rankings(
     for rows, context in pages:
         places, candidates = offered(arm_set := set_of_row.item(rows.start))
         size = min(slots.item(rows[-1]) + 1 if len(log.pages) else usual_size, len(places))
-        if slots[rows.start] < size:
+        if (first := slots.item(rows.start)) < size:
             if floor is not None:
                 catalogue.model.explore(catalogue.goal, min(floor * len(places), 1.0))
             catalogue.model.rank(size, context, candidates, int(random.integers(1 << 63)))
-            for row, own_chances in zip(
-                rows, catalogue.model.chances()[slots[rows.start] :], strict=False
-            ):
-                chances = np.zeros(sets.sizes[arm_set])
-                chances[places] = own_chances
-                by_row[row], playable[row] = chances[offsets[row]], True
-                sums.add_row(row, chances)
+            found = catalogue.model.chances()[first : first + len(rows)]
+            if len(places) < (entries := sets.sizes.item(arm_set)):
+                found, own_chances = np.zeros((len(found), entries)), found
+                found[:, places] = own_chances
+            for row, chances in zip(rows, found, strict=False):
+                by_row[row], playable[row] = chances.item(offsets.item(row)), True
+            sums.add_rows(rows.start, found)
         for row in rows if own is None else ():
             if thresholds.item(row) < by_row.item(row):
                 pages.teach(range(row, row + 1), context)

@@ -26,7 +26,6 @@ from manchot.offpolicy.replay_loop import (
 from manchot.offpolicy.shown_contexts import ShownContexts
 
 _ROWS_AT_ONCE = 1 << 15
-_CELLS_AT_ONCE = 1 << 19  # of contexts
 # It takes the edges of some stretches of rows, and the chances of their sets' entries.
 Collector = Callable[[Integers, Floats], None]
 
@@ -113,11 +112,11 @@ class _Walker:
         self, sets: Indices, offsets: Indices, thresholds: Floats, rewards: Floats, chance: Floats
     ) -> int:
         """Each is by row, as in `Walk`. It returns the number of rows that were learnt from."""
-        (origin, unit), size = self._learner.rewards.standard_units(), _ROWS_AT_ONCE
-        if self._contexts:
-            size = max(min(size, _CELLS_AT_ONCE // self._contexts.width()), 1)
-        for first in range(0, len(sets), size):
-            rows = slice(first, min(first + size, len(sets)))
+        origin, unit = self._learner.rewards.standard_units()
+        plain = (
+            slice(first, first + _ROWS_AT_ONCE) for first in range(0, len(sets), _ROWS_AT_ONCE)
+        )
+        for rows in self._contexts.batches(_ROWS_AT_ONCE) if self._contexts else plain:
             walk = Walk(
                 self._collect is not None,
                 sets[rows].astype(np.int64),
