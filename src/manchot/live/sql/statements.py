@@ -50,14 +50,19 @@ def json_list(name: str) -> sql.Select[Any]:
 
 
 class Lookup:
-    """An experiment's rows whose `column` is in a list, which goes as one value of any length."""
+    """An experiment's rows by their key, `column`. The keys go as one value of any length."""
 
     def __init__(self, column: sql.Column[Any], *wanted: str) -> None:
         c = column.table.c
         query = sql.select(*c[wanted]).where(c.experiment == sql.bindparam("own"))
         array = sql.bindparam("listed", type_=sql.ARRAY(column.type))
+        # One search for each. Asked for `= ANY`, PostgreSQL may scan all the experiment's rows,
+        # by a plan that it made while they were few.
+        listed = sql.func.unnest(array).table_valued("value").render_derived("listed")
+        each = query.where(column == listed.c.value).limit(sql.literal_column("1")).lateral()
         self._statement = Statement(
-            query.where(column == sql.any_(array)), query.where(column.in_(json_list("listed")))
+            sql.select(each).join_from(listed, each, sql.true()),
+            query.where(column.in_(json_list("listed"))),
         )
 
     def rows(self, connection: sql.Connection, own: int, listed: list[Any]) -> list[Any]:

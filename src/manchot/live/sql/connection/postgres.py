@@ -16,6 +16,7 @@ import sqlalchemy as sql
 from sqlalchemy.exc import DBAPIError
 
 from manchot.errors import InputError
+from manchot.live.sql import statements
 from manchot.live.sql.schema import experiments
 
 # Seconds:
@@ -126,9 +127,10 @@ class PostgresServer:
             driver: Any = connection.connection.driver_connection
             driver.patience = FIRST_ANSWER_TIMEOUT if is_new else CONNECT_TIMEOUT
             try:
+                connection.begin()
                 if not to_write:
                     connection.exec_driver_sql(self._begin_reading)
-                elif connection.exec_driver_sql(self._begin_writing).scalar() == "on":
+                elif statements.run(connection, self._begin_writing, ()).fetchone()[0] == "on":
                     connection.invalidate()
                     raise psycopg.errors.ReadOnlySqlTransaction("its server is read-only")
             except BaseException as error:
