@@ -218,7 +218,7 @@ class HttpExperiment(Experiment):
 
 def _keyed(requests: list[Any], prefix: str) -> list[dict[str, Any]]:
     """Their fields, with a key for each that has none."""
-    return [vars(r) | {"key": r.key or f"{prefix}{at}"} for at, r in enumerate(requests)]
+    return [vars(r) | {"key": r.key or f"{prefix}{at:03}"} for at, r in enumerate(requests)]
 
 
 def _decision(answer: dict[str, Any]) -> Decision:

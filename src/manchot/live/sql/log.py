@@ -223,9 +223,14 @@ class SqlLog:
             bulk.insert(connection, visits, rows, VISIT_COLUMNS[2:])
         if self._new_aliases:
             rows = [
-                {"experiment": self._own, "alias": alias, "number": number, "visit": visit}
-                | {"time": visit and self._visits[visit]["time"]}
-                for alias in self._new_aliases
+                {
+                    "experiment": self._own,
+                    "alias": alias,
+                    "number": number,
+                    "visit": visit,
+                    "time": visit and self._visits[visit]["time"],
+                }
+                for alias in sorted(self._new_aliases)  # which fills pages in turn
                 for number, visit in [self._aliases[alias]]
             ]
             bulk.insert(connection, aliases, rows, ["number", "visit", "time"])

@@ -45,7 +45,7 @@ class Transaction:
             request
             for call in decisions.values()
             for request in call
-            if request.key or request.unit
+            if request.key or deciding.repeats.sticks(request)
         )
         self.log.fetch(
             {alias for request in named for alias in deciding.repeats.aliases_of(request) if alias},

@@ -37,19 +37,22 @@ class Deciding:
 
     def _check(self, requests: Sequence[DecisionRequest]) -> None:
         """Refuse a call before any of it is done."""
+        may_conflict = not self.state.progress.running
         for at, request in enumerate(requests):
+            if request.key or request.among is not None:
+                may_conflict = True
             if request.is_ranking or (request.context and request.has_vectors()):
                 try:
                     check_for_separate_arms(self.state, request)
                 except InputError as error:
                     raise error.changed(item=at if len(requests) > 1 else None) from None
-        if self.state.learner.policy.contextual:
+        if self._is_contextual:
             texts = (request.context_json() for request in requests)
             try:
                 self.state.learner.check(json.loads(text) for text in texts if text)
             except InputError as error:
                 raise error.changed(field="context") from None
-        if not self.state.progress.running or any(r.key or r.among is not None for r in requests):
+        if may_conflict:
             each_checked(functools.partial(self._check_one, {}), requests)
         if self._caps:
             self._caps.check(self._showing(requests), len(requests))
@@ -85,16 +88,16 @@ class Deciding:
 
     def _decide(self, request: DecisionRequest) -> Decision:
         learner, repeats = self.state.learner, self.repeats
-        if is_named := request.key or request.unit:
-            if retried := repeats.retried(request):
-                return retried
-            if returning := repeats.returning(request, self._eligible(request)):
-                self.state.showings.add_return(arm := learner.numbers[returning.arm])
-                if self._caps:
-                    self._caps.take(arm)
-                return returning
+        if request.key and (retried := repeats.retried(request)):
+            return retried
+        sticks = repeats.sticks(request)
+        if sticks and (returning := repeats.returning(request, self._eligible(request))):
+            self.state.showings.add_return(arm := learner.numbers[returning.arm])
+            if self._caps:
+                self._caps.take(arm)
+            return returning
         drawn = self._draw(request)
-        if is_named:
+        if sticks or request.key:
             repeats.keep(request, drawn)
         return Decision(drawn["id"], str(learner.names[drawn["arm"]]), drawn["probability"])
 

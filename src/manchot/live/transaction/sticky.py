@@ -27,18 +27,20 @@ def latest_visit(log: DecisionLog, draw: Row) -> Row:
 class Repeats:
     def __init__(self, log: DecisionLog, state: ExperimentState, now: float) -> None:
         self.log, self.state, self.now = log, state, now
+        self._are_sticky = state.settings.sticky
+
+    def sticks(self, request: DecisionRequest) -> bool:
+        return request.unit is not None and (self._are_sticky or request.is_flag)
 
     def aliases_of(self, request: DecisionRequest) -> tuple[str | None, str | None]:
-        sticks = request.unit and (self.state.settings.sticky or request.is_flag)
         return (
             f"key:{request.key}" if request.key else None,
-            f"unit:{request.unit}" if sticks else None,
+            f"unit:{request.unit}" if self.sticks(request) else None,
         )
 
     def retried(self, request: DecisionRequest) -> Decision | None:
         """What its key was answered with before. That is no new showing."""
-        key = self.aliases_of(request)[0]
-        if not (key and (draw := self.log.with_alias(key))):
+        if not (request.key and (draw := self.log.with_alias(key := f"key:{request.key}"))):
             return None
         return self._answer(self.log.visit_with_alias(key) or draw)
 
