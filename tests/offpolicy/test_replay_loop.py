@@ -1,6 +1,7 @@
 """The compiled walk, against a learner that is asked about one row at a time."""
 
 import json
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -15,6 +16,7 @@ from manchot.offpolicy import replay
 from manchot.offpolicy.chances import ChanceSums
 from manchot.offpolicy.context_records import context_records
 from manchot.offpolicy.readers.logs import LogLayout, read_log
+from manchot.policies.base.policy import Policy
 
 ROWS, ARMS = 900, list("abcde")
 
@@ -45,15 +47,44 @@ def awkward_log(as_json):
     return read_log(pl.DataFrame(rows), layout, [], with_context=True)[0]
 
 
+class Weighted(NamedTuple):
+    total: float
+
+
+class ByColumns(Policy):
+    """A user's own, whose every score and update depends on every column."""
+
+    contextual: ClassVar[bool] = True
+    max_columns: ClassVar[int] = 128
+
+    def fresh_arm(self, now):
+        return Weighted(0.0)
+
+    def score(self, block, now):
+        mixed = 0.0
+        for column in range(block.columns):
+            mixed += (column + 1) * block.context[column]
+        for cell in range(block.cells):
+            block.scores[cell] = (self.arm_at(block, cell, now).total + mixed * (cell + 1)) % 7
+        return 0.3
+
+    def update(self, block, now):
+        total = self.arm_at(block, block.pulled[0], now).total
+        for column in range(block.columns):
+            total += (column + 1) * block.context[column] * block.reward[0]
+        self.set_arm(block, block.pulled[0], Weighted(total))
+
+
 def new_learner(log, policy):
-    learner = unstored_learner(parse_policy(policy), Rewards("bounded", log.reward_range))
+    policy = ByColumns() if policy == "own" else parse_policy(policy)
+    learner = unstored_learner(policy, Rewards("bounded", log.reward_range))
     learner.start(log.names)
     learner.reseed(1)
     return learner
 
 
 CASES = [(policy, False) for policy in ("ucb1", "exp3", "auto", "linucb")]
-CASES += [("linucb", True), ("squarecb", True)]
+CASES += [("linucb", True), ("squarecb", True), ("own", True)]
 
 
 @pytest.mark.parametrize(("policy", "as_json"), CASES)

@@ -48,7 +48,7 @@ class _Event(msgspec.Struct, gc=False):
     outcomes: Any = msgspec.field(default=_UNSET, name="_outcomes")
 
 
-class _Batch(NamedTuple):
+class _EventBatch(NamedTuple):
     events: pl.DataFrame  # one row for each decision
     a: Array  # these three are end to end
     p: Array
@@ -101,7 +101,7 @@ class _Reader:
         self._action = functools.lru_cache(_CACHED_ACTIONS)(self._described)
         self._pdrops: dict[Any, int] = {}
 
-    def batch(self, lines: pl.DataFrame) -> _Batch:
+    def batch(self, lines: pl.DataFrame) -> _EventBatch:
         try:
             return self._batch(lines["row"], list(map(self._decode, lines["line"].to_list())))
         except (ValueError, TypeError, OverflowError, RecursionError):
@@ -129,7 +129,7 @@ class _Reader:
             raise InputError(f"{_UNUSABLE}{error}", file=self._name, row=row) from None
         return event
 
-    def _batch(self, rows: pl.Series, events: list[Any]) -> _Batch:
+    def _batch(self, rows: pl.Series, events: list[Any]) -> _EventBatch:
         def column(field: str) -> Iterator[Any]:
             return map(operator.attrgetter(field), events)
 
@@ -161,7 +161,7 @@ class _Reader:
         distinct = list(map(self._action, places))
         described = pl.DataFrame(distinct, {"id": pl.String, "features": pl.String}, orient="row")
         a, p = np.fromiter(_chained(actions), np.int64), np.fromiter(_chained(chances), float)
-        return _Batch(pl.DataFrame(found), a, p, described[codes], unlabelled)
+        return _EventBatch(pl.DataFrame(found), a, p, described[codes], unlabelled)
 
     @staticmethod
     def _texts_of_actions(event: Any) -> list[msgspec.Raw]:
@@ -205,7 +205,7 @@ def _flattened(value: Any, path: str, found: dict[str, Any]) -> dict[str, Any]:
     return found
 
 
-def _first_action(batch: _Batch) -> Array:
+def _first_action(batch: _EventBatch) -> Array:
     """Whether each event numbers its actions from 0 or from 1, or −1 if it does not show."""
     sizes, events = batch.events["actions"].to_numpy(), batch.events
     owners, largest = np.repeat(np.arange(len(sizes)), sizes), np.zeros(len(sizes), np.int64)
@@ -220,7 +220,7 @@ def _first_action(batch: _Batch) -> Array:
     return np.asarray(np.select([shows for shows, _ in signs], [first for _, first in signs], -1))
 
 
-def _logged_actions(batch: _Batch, first: int, faults: list[_Fault]) -> Array:
+def _logged_actions(batch: _EventBatch, first: int, faults: list[_Fault]) -> Array:
     sizes, named, place = batch.events["actions", "_label_action", "_labelindex"]
     logged = (place + first).fill_null(named)  # a place in `_multi` is always from 0
     actions = logged.fill_null(0).to_numpy()
@@ -237,7 +237,7 @@ def _logged_actions(batch: _Batch, first: int, faults: list[_Fault]) -> Array:
     return actions
 
 
-def _decisions(name: str, batch: _Batch, first: int, faults: list[_Fault]) -> pl.DataFrame:
+def _decisions(name: str, batch: _EventBatch, first: int, faults: list[_Fault]) -> pl.DataFrame:
     events, count = batch.events, batch.events.height
     logged, sizes = _logged_actions(batch, first, faults), events["actions"].to_numpy()
     faults.append((sizes != events["chances"].to_numpy(), f"{_UNUSABLE}a and p differ in length"))
@@ -283,7 +283,7 @@ def _is_last(owners: Array, codes: Array) -> Array:
     return pl.Series(keys).is_last_distinct().to_numpy() if has_repeats(keys) else keys >= 0
 
 
-def _described(batch: _Batch, owners: Array, actions: Array, first: int) -> pl.DataFrame:
+def _described(batch: _EventBatch, owners: Array, actions: Array, first: int) -> pl.DataFrame:
     """The id, or else the number, and the features of each of these actions."""
     sizes = batch.events["described"].to_numpy()
     is_there = (first <= actions) & (actions < sizes[owners] + first)

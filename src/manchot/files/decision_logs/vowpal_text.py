@@ -20,7 +20,7 @@ _LOGGED = r"\d+:[^\s:]+:[^\s:]+"
 line, head = pl.col("line"), pl.col("head")
 
 
-class _Labels(NamedTuple):
+class _LabelWords(NamedTuple):
     # By word:
     owners: Array
     actions: Array
@@ -70,7 +70,7 @@ def _without_tags(heads: pl.Series) -> pl.Series:
     return heads.to_frame("head").select(pl.when(is_label).then(head).otherwise(bare)).to_series()
 
 
-def _labels(heads: pl.Series) -> _Labels:
+def _labels(heads: pl.Series) -> _LabelWords:
     """The logged action is the one with a probability. The others were only on offer."""
     owners, (action, cost, chance, rest) = words_of(_without_tags(heads), 4)
 
@@ -86,7 +86,7 @@ def _labels(heads: pl.Series) -> _Labels:
     is_bad = has_label & ((count(is_logged) != 1) | (count(is_unread | (numbers < 0)) > 0))
     is_bad |= count(actions.is_null()) > 0
     by_word = owners, numbers, is_logged, costs.to_numpy(), chances.to_numpy()
-    return _Labels(*by_word, has_label, is_bad)
+    return _LabelWords(*by_word, has_label, is_bad)
 
 
 def _offers(owners: Array, actions: Array, is_logged: Array) -> dict[str, pl.Series]:
