@@ -14,14 +14,38 @@ FAULTS = OSError, http.client.HTTPException, httpx.RequestError
 _MAX_IDLE_SECONDS, _MAX_KEPT = 5.0, 20
 
 
+class _OneWrite(http.client.HTTPConnection):
+    """Sends a request's head and body together, which wakes the service once."""
+
+    _unsent = b""
+    patience: float  # seconds to wait for the answer
+
+    def send(self, data: Any) -> None:
+        self._unsent += data
+
+    def getresponse(self) -> http.client.HTTPResponse:
+        request, self._unsent = self._unsent, b""
+        if self.sock is None:
+            self.connect()
+        # A service may refuse a body and hang up before it has had all of it.
+        with contextlib.suppress(ConnectionError, ssl.SSLEOFError):
+            self.sock.sendall(request)
+        if self.sock.gettimeout() != self.patience:
+            self.sock.settimeout(self.patience)
+        return super().getresponse()
+
+
+class _OneWriteWithTls(_OneWrite, http.client.HTTPSConnection):
+    pass
+
+
 class Connections:
     """One process's, for any of its threads."""
 
     def __init__(self, url: httpx.URL, headers: dict[str, str], timeout: float) -> None:
         self._url, self._headers, self._timeout = url, headers, timeout
         self._root = url.raw_path.decode().rstrip("/") + "/"
-        self._idle: collections.deque[tuple[http.client.HTTPConnection, float]]
-        self._idle = collections.deque()
+        self._idle: collections.deque[tuple[_OneWrite, float]] = collections.deque()
         self._tls = httpx.create_ssl_context() if url.scheme == "https" else None
         # It knows every kind of proxy, and which hosts are exempt.
         self._through_httpx = self.httpx_client() if _may_have_a_proxy(url) else None
@@ -39,13 +63,8 @@ class Connections:
             return answer.status_code, answer.headers.get("content-type"), answer.content
         connection = self._kept() or self._new()
         try:
-            if connection.sock is None:
-                connection.connect()
-            # A service may refuse a body and hang up before it has had all of it.
-            with contextlib.suppress(ConnectionError, ssl.SSLEOFError):
-                connection.request(method, self._root + path, content, self._headers)
-            if patience != self._timeout:
-                connection.sock.settimeout(patience)
+            connection.patience = patience
+            connection.request(method, self._root + path, content, self._headers)
             with connection.getresponse() as response:
                 body = response.read()
         except BaseException:
@@ -57,15 +76,15 @@ class Connections:
             connection.close()
         return response.status, response.getheader("content-type"), body
 
-    def _new(self) -> http.client.HTTPConnection:
+    def _new(self) -> _OneWrite:
         host, port, timeout = self._url.raw_host.decode(), self._url.port, self._timeout
         if self._tls:
-            return http.client.HTTPSConnection(
+            return _OneWriteWithTls(
                 host, port or http.client.HTTPS_PORT, timeout=timeout, context=self._tls
             )
-        return http.client.HTTPConnection(host, port or http.client.HTTP_PORT, timeout)
+        return _OneWrite(host, port or http.client.HTTP_PORT, timeout)
 
-    def _kept(self) -> http.client.HTTPConnection | None:
+    def _kept(self) -> _OneWrite | None:
         """A router may have dropped one that was idle for long, without a word."""
         while True:
             try:
