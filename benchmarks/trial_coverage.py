@@ -10,6 +10,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from manchot import Design
+from manchot._jit.references import by_reference
 from manchot.engine.single_run import new_single_run
 from manchot.trials import interim, simulation
 from manchot.trials.effects.table import effects
@@ -60,10 +61,11 @@ def trials(design: Design, scenario: Scenario, runs: int) -> Iterator[PatientRec
     signals = np.zeros(64, np.int64)
     final = simulation.Batch(plan, policy, truth, 0, 0, 1).run(signals)
     trial, calendar = new_trial(plan), new_calendar(design.size)
-    run = new_single_run(policy, plan.arms), policy.block_spec.fresh_arm
+    run = new_single_run(policy, plan.arms)
+    *state, ended = by_reference(plan, trial, run, truth, calendar, final)
     for number in range(runs):
-        key = np.uint64(0), number, np.empty(1, np.uint64)
-        simulation._run_trials(plan, trial, *run, truth, calendar, *key, final, signals)
+        key = np.uint64(0), number, 1, np.empty(1, np.uint64)
+        simulation._run_trials(*state, policy.block_spec.fresh_arm, *key, ended, signals)
         arms, strata, outcomes, events, covariates, _ = trial.patients
         baseline = covariates.reshape(len(arms), plan.covariates)
         found = PatientRecords(arms, outcomes, arms[:0], events, strata, baseline, np.zeros(0))

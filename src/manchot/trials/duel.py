@@ -6,7 +6,7 @@ raises P(X > Y) by h over that shape, and adding 1 to b or c lowers it so.
 
 import math
 
-from manchot._jit.compilation import Floats, inline, subroutine
+from manchot._jit.compilation import Floats, inline
 
 DUEL_SIZE = 6  # the four shapes, and then:
 CHANCE, _OVERLAP = 4, 5
@@ -32,7 +32,7 @@ def start_duel(duel: Floats, shapes: Shapes, chance: float) -> None:
     duel[CHANCE], duel[_OVERLAP] = chance, 0.0  # h is found when a step first needs it
 
 
-@subroutine
+@inline
 def advance_duel(duel: Floats, shapes: Shapes) -> bool:
     """Update the chance for shapes that have grown by whole numbers. False if it cannot."""
     steps = 0.0

@@ -2,7 +2,9 @@
 
 import math
 
-from manchot._jit.compilation import inline, subroutine
+from manchot._jit.compilation import inline
+from manchot._jit.on_demand import on_demand
+from manchot._jit.references import by_value
 from manchot.engine.single_run import SingleRun, learn, note_pull
 from manchot.inference.counts import add_reward
 from manchot.trials.look import clear_balance
@@ -34,6 +36,20 @@ def open_arms(plan: TrialPlan, trial: Trial, patient: int) -> int:
     return upcoming
 
 
+@on_demand
+def _note_pull(trial: Trial, run: SingleRun, patient: int) -> None:
+    arm = trial.patients.arms[patient]
+    # A real patient may have had an arm to which the policy gave no chance.
+    trial.patients.propensities[patient] = max(trial.shares[arm], 1e-6)
+    note_pull(by_value(run), arm, trial.patients.propensities[patient])
+
+
+@on_demand
+def _teach(trial: Trial, run: SingleRun, patient: int) -> None:
+    arm, outcome = trial.patients.arms[patient], trial.patients.outcomes[patient]
+    learn(by_value(run), arm, outcome, trial.patients.propensities[patient])
+
+
 @inline
 def enrol(plan: TrialPlan, trial: Trial, run: SingleRun, patient: int) -> None:
     """Count a patient, who was randomised by `trial.shares`."""
@@ -45,12 +61,10 @@ def enrol(plan: TrialPlan, trial: Trial, run: SingleRun, patient: int) -> None:
             level = plan.factor_levels[stratum * plan.factors + factor]
             trial.balance[level * plan.arms + arm] += 1
     elif plan.rule == POLICY:
-        # A real patient may have had an arm to which the policy gave no chance.
-        trial.patients.propensities[patient] = max(trial.shares[arm], 1e-6)
-        note_pull(run, arm, trial.patients.propensities[patient])
+        _note_pull(trial, run, patient)
 
 
-@subroutine
+@on_demand
 def take_outcomes(plan: TrialPlan, trial: Trial, run: SingleRun, end: int) -> None:
     """Count the outcomes of the patients before `end`, and teach the new ones to the policy."""
     patients, first = trial.patients, trial.status[SEEN]
@@ -68,4 +82,4 @@ def take_outcomes(plan: TrialPlan, trial: Trial, run: SingleRun, end: int) -> No
         if plan.levels:
             trial.by_level[row * plan.levels + int(outcome)] += 1
         if plan.rule == POLICY:
-            learn(run, arm, outcome, patients.propensities[patient])
+            _teach(trial, run, patient)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from manchot._jit.compilation import Floats, Integers, kernel
+from manchot._jit.references import by_reference
 from manchot.engine.binding import BoundPolicy, initial_moment, prepare
 from manchot.engine.single_run import CHANCES_HOLD, LEARNT, SingleRun, new_single_run
 from manchot.execution.tasks import NaNScoreError
@@ -157,7 +158,7 @@ class Recursion(NamedTuple):
     def run(self, signals: Integers) -> tuple[FinalStates, Floats] | None:
         """The final states, and the probability of each."""
         plan, size = self.plan, len(self.truth.shifts)
-        trial, run = new_trial(plan), new_single_run(self.policy, 2)
+        state = by_reference(plan, new_trial(plan), new_single_run(self.policy, 2))
         reached = np.zeros((size + 1,) * 3)
         most = (size + 1) * (size + 2) * (size + 3) // 6
         room = _States._make([*np.zeros((3, most), np.int64), np.ones(most)])
@@ -168,7 +169,7 @@ class Recursion(NamedTuple):
                 return None
             states = _States._make(column[:count] for column in room)
             verdicts = np.empty((count, 4))
-            if not _judge(plan, trial, run, self.records, look, states, verdicts):
+            if not _judge(*state, self.records, look, states, verdicts):
                 raise NaNScoreError
             stops = (verdicts[:, 0] > 0) | (until is None)
             first, *successes, probability = (column[stops] for column in states)

@@ -5,14 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from manchot._jit.compilation import Floats, Integers, inline, subroutine
-from manchot._jit.pointers import with_pointers
+from manchot._jit.compilation import Floats, Integers, inline
+from manchot._jit.on_demand import on_demand
 from manchot.numerics.elementary import log
-from manchot.trials.plan import SURVIVAL, Trial, TrialPlan
+from manchot.trials.plan import Trial, TrialPlan
 from manchot.trials.truth import Truth
 
 
-@with_pointers
 class Calendar(NamedTuple):
     """One value per patient."""
 
@@ -25,10 +24,20 @@ def new_calendar(size: int) -> Calendar:
     return Calendar(np.empty(size), np.empty(size), np.zeros(size + 2, np.int64))
 
 
-@inline
+@on_demand
 def restart_calendar(plan: TrialPlan, calendar: Calendar) -> None:
-    for patient in range(plan.enrolled[0] + 2 if plan.outcome == SURVIVAL else 0):
+    for patient in range(plan.enrolled[0] + 2):
         calendar.events_before[patient] = 0
+
+
+@on_demand
+def sure_to_enrol(calendar: Calendar, first: int, end: int, events: int) -> int:
+    """Where to stop, so that these many events cannot come first even if each patient adds one."""
+    for patient in range(first + 1, end):
+        events -= 1 + calendar.events_before[patient]
+        if events <= 0:
+            return patient
+    return end
 
 
 @inline
@@ -53,7 +62,7 @@ def _events_by(calendar: Calendar, patients: int, date: float) -> int:
     return count
 
 
-@subroutine
+@on_demand
 def follow_until(
     trial: Trial, truth: Truth, calendar: Calendar, patients: int, events: int
 ) -> tuple[float, bool]:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from manchot._jit.compilation import Integers
+from manchot._jit.references import by_reference
 from manchot.engine.single_run import new_single_run
 from manchot.errors import InputError, unknown
 from manchot.execution.tasks import NaNScoreError
@@ -200,13 +201,12 @@ def _at_look(
         np.full((plan.arms, len(_FIGURES) + 1), np.nan),
         np.zeros((plan.strata, plan.arms)),
     )
-    run = new_single_run(policy, plan.arms), policy.block_spec.fresh_arm, np.zeros(1, np.uint64)
+    state = by_reference(plan, trial, new_single_run(policy, plan.arms))
+    start = policy.block_spec.fresh_arm, np.zeros(1, np.uint64)
     dropped, control = _history(design, history.dropped, history.control)
     passed = np.array([design.arms.index(arm) for arm in history.passed], np.int64)
     with blaming_policy(design):
-        if not replay(
-            plan, trial, *run, len(seen), dropped, passed, control, look, figures, shares
-        ):
+        if not replay(*state, *start, len(seen), dropped, passed, control, look, figures, shares):
             raise NaNScoreError
 
     conclusion, leading = Conclusion(trial.status[CONCLUSION]), trial.status[CONTROL]

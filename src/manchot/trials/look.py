@@ -2,7 +2,8 @@
 
 import math
 
-from manchot._jit.compilation import inline, subroutine
+from manchot._jit.compilation import inline
+from manchot._jit.on_demand import on_demand
 from manchot.inference.counts import clear
 from manchot.trials.duel import end_duel
 from manchot.trials.plan import (
@@ -43,7 +44,7 @@ def clear_balance(plan: TrialPlan, trial: Trial) -> None:
         trial.balance[row] = 0.0
 
 
-@subroutine
+@on_demand
 def begin(plan: TrialPlan, trial: Trial) -> None:
     trial.status[CONTROL], trial.status[WINNER] = plan.control, NONE
     trial.status[CONCLUSION] = trial.status[RANKED] = trial.status[SEEN] = 0
@@ -82,7 +83,7 @@ def _surely_exceeds(
     return possible and exceeds(plan, trial, arm, other, margin) > needed.probability
 
 
-@subroutine
+@on_demand
 def chance_within(plan: TrialPlan, trial: Trial, arm: int, other: int) -> float:
     margin = plan.equivalence.margin
     return 1 - exceeds(plan, trial, arm, other, margin) - exceeds(plan, trial, other, arm, margin)
@@ -96,7 +97,7 @@ def _may_be_equivalent(plan: TrialPlan, trial: Trial, arm: int, other: int) -> b
     )
 
 
-@subroutine
+@on_demand
 def _against_control(plan: TrialPlan, trial: Trial) -> int:
     """Returns the last reason for which an arm left."""
     reason = _BEATEN
@@ -145,7 +146,7 @@ def _is_tested(plan: TrialPlan, trial: Trial, arm: int) -> bool:
     return bool(is_rival and trial.counts.pulls[arm] > 0)
 
 
-@inline
+@on_demand
 def _pass_boundaries(plan: TrialPlan, trial: Trial, look: int) -> None:
     for arm in range(plan.arms):
         boundary = plan.boundaries[look * plan.arms + arm]
@@ -157,18 +158,18 @@ def _pass_boundaries(plan: TrialPlan, trial: Trial, look: int) -> None:
             _drop(trial, arm, _BEATEN)
 
 
-@inline
+@on_demand
 def _drop_below_bound(plan: TrialPlan, trial: Trial, look: int) -> bool:
     """True if any arm left. The bound is for the first control."""
     bound, any_left = plan.futility_z[look], False
-    for arm in range(plan.arms if bound > -math.inf and not trial.left[plan.control] else 0):
+    for arm in range(0 if trial.left[plan.control] else plan.arms):
         if _is_tested(plan, trial, arm) and tested_z(plan, trial, arm, plan.control) < bound:
             any_left = True
             _drop(trial, arm, _FUTILE)
     return any_left
 
 
-@subroutine
+@on_demand
 def _chance_best(plan: TrialPlan, trial: Trial, arm: int) -> tuple[float, float]:
     """P(best). Scores compare pairs, and so give only its lower and upper bounds."""
     if not is_scored(plan, trial):
@@ -182,7 +183,7 @@ def _chance_best(plan: TrialPlan, trial: Trial, arm: int) -> tuple[float, float]
     return least, most
 
 
-@subroutine
+@on_demand
 def _all_equivalent(plan: TrialPlan, trial: Trial) -> bool:
     """The pairs bound the answer, and mostly settle it."""
     at_least, needed = 1.0, plan.equivalence.probability
@@ -200,7 +201,7 @@ def _all_equivalent(plan: TrialPlan, trial: Trial) -> bool:
     return all_within(plan, trial, plan.equivalence.margin) > needed
 
 
-@subroutine
+@on_demand
 def _among_all(plan: TrialPlan, trial: Trial) -> None:
     while plan.inferiority.probability < 1:
         inferior = 0  # a bit for each arm, since all are judged before any leaves
@@ -219,11 +220,12 @@ def _among_all(plan: TrialPlan, trial: Trial) -> None:
             for other in range(plan.arms):
                 if other != arm and not trial.left[other]:
                     _drop(trial, other, _BEATEN)
-    if arms_left(plan, trial) > 1 and _all_equivalent(plan, trial):
+    may_be_equivalent = plan.equivalence.probability < 1 and arms_left(plan, trial) > 1
+    if may_be_equivalent and _all_equivalent(plan, trial):
         trial.status[CONCLUSION] = _EQUIVALENT
 
 
-@subroutine
+@on_demand
 def hold_look(plan: TrialPlan, trial: Trial, look: int) -> None:
     """Drop arms, and set the conclusion if the trial stops. All comparisons are strict."""
     trial.status[RANKED] = 0
@@ -233,9 +235,12 @@ def hold_look(plan: TrialPlan, trial: Trial, look: int) -> None:
     if plan.control == NONE:
         _among_all(plan, trial)
     else:
-        _pass_boundaries(plan, trial, look)
-        reason = _against_control(plan, trial)
-        reason = _FUTILE if _drop_below_bound(plan, trial, look) else reason
+        if plan.has_boundaries:
+            _pass_boundaries(plan, trial, look)
+        if plan.has_thresholds:
+            reason = _against_control(plan, trial)
+        if plan.futility_z[look] > -math.inf and _drop_below_bound(plan, trial, look):
+            reason = _FUTILE
     waiting = passed = 0
     for arm in range(plan.arms):
         waiting, passed = waiting + (trial.left[arm] == WAITING), passed + trial.passed[arm]
@@ -246,9 +251,15 @@ def hold_look(plan: TrialPlan, trial: Trial, look: int) -> None:
                 trial.status[WINNER] = arm
 
 
-@subroutine
+@inline
 def hold_final_test(plan: TrialPlan, trial: Trial) -> None:
     """After the last look, if no rule has stopped the trial and its final test is a score test."""
-    for arm in range(plan.arms if plan.final_z < math.inf else 0):
+    if plan.final_z < math.inf:
+        _test_all(plan, trial)
+
+
+@on_demand
+def _test_all(plan: TrialPlan, trial: Trial) -> None:
+    for arm in range(plan.arms):
         if arm != plan.control and not trial.status[CONCLUSION]:
             _test(plan, trial, arm, plan.final_z)

@@ -2,6 +2,7 @@
 
 Kernels always take higher as better, and normal outcomes in units of the design's sd. A cell holds
 the patients of one period and one baseline stratum, and is numbered period × strata + stratum.
+Kernels take these tuples `by_reference`.
 """
 
 import contextlib
@@ -13,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from manchot._jit.compilation import Floats, Integers
-from manchot._jit.pointers import aligned_zeros, with_pointers
+from manchot._jit.pointers import aligned_zeros
 from manchot.engine.binding import BoundPolicy, bind
 from manchot.engine.single_run import NO_POLICY
 from manchot.errors import within
@@ -56,7 +57,6 @@ class Threshold(NamedTuple):
     any_control: bool
 
 
-@with_pointers
 class TrialPlan(NamedTuple):
     arms: int
     outcome: int
@@ -73,6 +73,8 @@ class TrialPlan(NamedTuple):
     has_prior: bool
     weighs_periods: bool  # in tests, by their size and not by their information
     corrects_skew: bool
+    has_boundaries: bool
+    has_thresholds: bool  # on posterior probabilities
     test_margin: float  # the effect that tests take as their null
     final_z: float  # of a final score test, or infinity
     superiority: Threshold
@@ -100,7 +102,6 @@ class TrialPlan(NamedTuple):
     fixed: Floats  # or NaN
 
 
-@with_pointers
 class Patients(NamedTuple):
     """In order of enrolment."""
 
@@ -112,20 +113,20 @@ class Patients(NamedTuple):
     propensities: Floats  # kept for a policy, which may weigh outcomes by them
 
 
-@with_pointers
 class Scratch(NamedTuple):
-    """Room for working out scores."""
+    """Room for working out scores, and for drawing patients."""
 
     order: Integers  # for survival: the patients' keys, from the longest followed
     buckets: Integers
+    block_ends: Integers  # as `Trial.places`, summed over the arms so far
     residuals: Floats  # per patient
+    luck: Floats  # per patient, in simulation: see `draws.py`
     by_cell: Floats
     by_period: Floats
     weights: Floats  # per period
     products: Floats  # of the covariates and the residuals
 
 
-@with_pointers
 class Trial(NamedTuple):
     status: Integers
     patients: Patients
@@ -158,8 +159,8 @@ def new_trial(plan: TrialPlan) -> Trial:
     patients = *integers(size, size), *aligned_zeros(size, size, size * plan.covariates, size)
     columns = plan.covariates + 2
     scratch = (
-        *integers(size, 2 * size + 1),
-        *aligned_zeros(size, cells * max(columns, plan.levels, 4)),
+        *integers(size, 2 * size + 1, plan.strata * arms),
+        *aligned_zeros(size, size, cells * max(columns, plan.levels, 4)),
         *aligned_zeros(4 * plan.period_count, plan.period_count, columns**2),
     )
     balance = (plan.factor_levels.max(initial=0) + 1) * arms
@@ -241,6 +242,12 @@ def plan_of(design: Design, scale: Scale, patients: int = 0) -> TrialPlan:
     factor_levels, futility_z = _factor_levels(design), np.full(len(design.looks), -math.inf)
     futility_z[:-1] = stopping.futility_z or -math.inf
     has_final_z = design.final_test and design.tests_by_score
+    thresholds = (
+        _threshold(stopping.superiority),
+        _threshold(stopping.inferiority and 1 - stopping.inferiority),
+        _margin_rule(design, stopping.equivalence),
+        _margin_rule(design, stopping.futility),
+    )
     return TrialPlan(
         arms,
         OUTCOMES.index(design.outcome),
@@ -257,12 +264,11 @@ def plan_of(design: Design, scale: Scale, patients: int = 0) -> TrialPlan:
         not is_flat,
         remedy == "weights",
         bool(remedy) or design.is_uneven,
+        stopping.spending is not None,
+        any(each.probability < 1 for each in thresholds),
         -margin_of(design, design.non_inferiority) if design.non_inferiority else 0.0,
         -NormalDist().inv_cdf(level_per_arm(design)) if has_final_z else math.inf,
-        _threshold(stopping.superiority),
-        _threshold(stopping.inferiority and 1 - stopping.inferiority),
-        _margin_rule(design, stopping.equivalence),
-        _margin_rule(design, stopping.futility),
+        *thresholds,
         POLICY if isinstance(allocation.rule, Policy) else RULES.index(allocation.rule),
         GROWING if allocation.power == "growing" else float(allocation.power),
         allocation.start,

@@ -8,7 +8,8 @@ as normal about its score.
 import math
 from typing import Any
 
-from manchot._jit.compilation import inline, subroutine
+from manchot._jit.compilation import inline
+from manchot._jit.on_demand import on_demand
 from manchot.inference import conjugate
 from manchot.inference.counts import CountTable, pooled_variance
 from manchot.numerics import best_arm, curves
@@ -51,31 +52,74 @@ def noise_of(plan: TrialPlan, counts: CountTable) -> tuple[Any, Any]:
 
 
 @inline
-def arm_posterior(plan: TrialPlan, counts: CountTable, arm: int, noise: Any) -> conjugate.Posterior:
-    """From Python, a row of `counts` may hold many trials."""
-    pulls, total = counts.pulls[arm], counts.total[arm]
+def _beta(plan: TrialPlan, counts: CountTable, arm: int) -> conjugate.Posterior:
     first, second = plan.prior_first[arm], plan.prior_second[arm]
-    if plan.outcome == BINARY:
-        return conjugate.posterior(Family.BERNOULLI, pulls, total, first, second)
+    return conjugate.posterior(
+        Family.BERNOULLI, counts.pulls[arm], counts.total[arm], first, second
+    )
+
+
+@inline
+def _student(plan: TrialPlan, counts: CountTable, arm: int, noise: Any) -> conjugate.Posterior:
     variance, freedom = noise
-    return conjugate.student(pulls, total, first, second * variance, variance, freedom)
+    mean, weight = plan.prior_first[arm], plan.prior_second[arm] * variance
+    return conjugate.student(counts.pulls[arm], counts.total[arm], mean, weight, variance, freedom)
+
+
+def arm_posterior(plan: TrialPlan, counts: CountTable, arm: int, noise: Any) -> conjugate.Posterior:
+    """A row of `counts` may hold many trials."""
+    return (
+        _beta(plan, counts, arm) if plan.outcome == BINARY else _student(plan, counts, arm, noise)
+    )
+
+
+@on_demand
+def _student_now(plan: TrialPlan, trial: Trial, arm: int) -> tuple[float, float, float]:
+    """Its centre, scale and degrees of freedom."""
+    own = _student(plan, trial.counts, arm, noise_of(plan, trial.counts))
+    return own.first, own.second, own.freedom
 
 
 @inline
-def _moments(plan: TrialPlan, trial: Trial, arm: int, noise: Any) -> tuple[float, float, float]:
+def _moments(plan: TrialPlan, trial: Trial, arm: int) -> tuple[float, float, float]:
     """The posterior's centre and squared scale, and how much data its shape rests on."""
-    _, a, b, freedom = arm_posterior(plan, trial.counts, arm, noise)
     if plan.outcome == BINARY:
+        _, a, b, _ = _beta(plan, trial.counts, arm)
         return a / (a + b), a * b / ((a + b) * (a + b) * (a + b + 1)), min(a, b)
-    return a, b * b, freedom
+    centre, scale, freedom = _student_now(plan, trial, arm)
+    return centre, scale * scale, freedom
 
 
-@subroutine
+@on_demand
+def _student_curve(plan: TrialPlan, trial: Trial, arm: int) -> curves.Curve:
+    centre, scale, freedom = _student_now(plan, trial, arm)
+    return curves.student_curve(centre, scale, freedom)
+
+
+@on_demand
 def _curve(plan: TrialPlan, trial: Trial, arm: int) -> curves.Curve:
-    return conjugate.curve(arm_posterior(plan, trial.counts, arm, noise_of(plan, trial.counts)))
+    if plan.outcome != BINARY:
+        return _student_curve(plan, trial, arm)
+    own = _beta(plan, trial.counts, arm)
+    return curves.beta_curve(own.first, own.second)
 
 
-@inline
+@on_demand
+def _place(trial: Trial, place: int, curve: curves.Curve) -> None:
+    best_arm.place(trial.work, place, curve)
+
+
+@on_demand
+def _find_best(trial: Trial, count: int) -> None:
+    best_arm.find_best(trial.work, count)
+
+
+@on_demand
+def _beta_exceeds(trial: Trial, one: curves.Curve, two: curves.Curve, margin: float) -> float:
+    return beta_exceeds(trial.work, one, two, margin)
+
+
+@on_demand
 def _place_scores(plan: TrialPlan, trial: Trial) -> None:
     """Independent normal curves, with each arm's own effect and variance against the largest."""
     largest, pulls = -1, trial.counts.pulls
@@ -96,16 +140,25 @@ def _place_scores(plan: TrialPlan, trial: Trial) -> None:
     for arm in range(plan.arms):
         if not trial.left[arm]:
             curve = curves.normal_curve(effects[arm], math.sqrt(variances[arm] - shared))
-            best_arm.place(trial.work, count, curve)
+            _place(trial, count, curve)
             count += 1
 
 
 @inline
 def _shapes(plan: TrialPlan, trial: Trial) -> Shapes:
     """Of the first two arms' Beta posteriors."""
-    one = arm_posterior(plan, trial.counts, 0, (0.0, 0.0))
-    two = arm_posterior(plan, trial.counts, 1, (0.0, 0.0))
+    one, two = _beta(plan, trial.counts, 0), _beta(plan, trial.counts, 1)
     return one.first, one.second, two.first, two.second
+
+
+@on_demand
+def _start_duel(plan: TrialPlan, trial: Trial) -> None:
+    start_duel(trial.duel, _shapes(plan, trial), trial.best[0])
+
+
+@on_demand
+def _advance_duel(plan: TrialPlan, trial: Trial) -> bool:
+    return advance_duel(trial.duel, _shapes(plan, trial))
 
 
 @inline
@@ -116,13 +169,13 @@ def _is_duel(plan: TrialPlan, trial: Trial) -> bool:
     return bool(is_pair and plan.outcome == BINARY and is_frequent)
 
 
-@subroutine
+@on_demand
 def rank(plan: TrialPlan, trial: Trial, by_score: bool) -> None:
     """Fill `trial.best`, unless it is up to date."""
     if trial.status[RANKED] == 1 + by_score:
         return
     trial.status[RANKED], is_duel = 1 + by_score, not by_score and _is_duel(plan, trial)
-    if is_duel and advance_duel(trial.duel, _shapes(plan, trial)):
+    if is_duel and _advance_duel(plan, trial):
         trial.best[0], trial.best[1] = trial.duel[CHANCE], 1 - trial.duel[CHANCE]
         return
     if by_score:
@@ -131,27 +184,27 @@ def rank(plan: TrialPlan, trial: Trial, by_score: bool) -> None:
     for arm in range(plan.arms):
         if not trial.left[arm]:
             if not by_score:
-                best_arm.place(trial.work, count, _curve(plan, trial, arm))
+                _place(trial, count, _curve(plan, trial, arm))
             count += 1
-    best_arm.find_best(trial.work, count)
+    _find_best(trial, count)
     for arm in range(plan.arms - 1, -1, -1):
         count -= not trial.left[arm]
         trial.best[arm] = 0.0 if trial.left[arm] else best_arm.chance(trial.work, count)
     if is_duel:
-        start_duel(trial.duel, _shapes(plan, trial), trial.best[0])
+        _start_duel(plan, trial)
 
 
-@subroutine
+@on_demand
 def exceeds(plan: TrialPlan, trial: Trial, arm: int, other: int, margin: float) -> float:
     """P(arm − other > margin)."""
     if is_scored(plan, trial):
         return normal_cdf(effect_z(plan, trial, arm, other, margin))
     one, two = _curve(plan, trial, arm), _curve(plan, trial, other)
     if plan.outcome == BINARY and margin:
-        return beta_exceeds(trial.work, one, two, margin)
-    best_arm.place(trial.work, 0, curves.shifted(one, -margin))
-    best_arm.place(trial.work, 1, two)
-    best_arm.find_best(trial.work, 2)
+        return _beta_exceeds(trial, one, two, margin)
+    _place(trial, 0, curves.shifted(one, -margin))
+    _place(trial, 1, two)
+    _find_best(trial, 2)
     return best_arm.chance(trial.work, 0)
 
 
@@ -162,28 +215,27 @@ def safe_score(z: float, data: float) -> float:
     return z - 0.05 - (1 + z * z) / (3 * math.sqrt(data))
 
 
-@subroutine
+@on_demand
 def may_exceed(
     plan: TrialPlan, trial: Trial, arm: int, other: int, margin: float, z: float
 ) -> bool:
     """False only if `exceeds` is surely below Φ(z). It spares most of the integrals."""
     if z == math.inf or is_scored(plan, trial):
         return z < math.inf
-    noise = noise_of(plan, trial.counts)
-    centre, variance, data = _moments(plan, trial, arm, noise)
-    rival, rival_variance, rival_data = _moments(plan, trial, other, noise)
+    centre, variance, data = _moments(plan, trial, arm)
+    rival, rival_variance, rival_data = _moments(plan, trial, other)
     score = (centre - rival - margin) / math.sqrt(variance + rival_variance)
     least = min(data, rival_data)
     return least < MIN_FOR_A_SCORE or score > safe_score(z, least)
 
 
-@subroutine
+@on_demand
 def all_within(plan: TrialPlan, trial: Trial, margin: float) -> float:
     """P(no two arms in the trial differ by more than the margin), on a grid: within 0.001."""
     low, high = math.inf, -math.inf
     for arm in range(plan.arms):
         if not trial.left[arm]:
-            centre, variance, _ = _moments(plan, trial, arm, noise_of(plan, trial.counts))
+            centre, variance, _ = _moments(plan, trial, arm)
             low = min(low, centre - _REACH * math.sqrt(variance))
             high = max(high, centre + _REACH * math.sqrt(variance))
     low, high = (max(low, 0.0), min(high, 1.0)) if plan.outcome == BINARY else (low, high)

@@ -5,16 +5,15 @@ import math
 import numpy as np
 
 from manchot._jit.compilation import Integers, kernel
+from manchot._jit.references import by_reference
 from manchot.engine.single_run import NO_POLICY, SingleRun, new_single_run
 from manchot.errors import InputError
 from manchot.numerics.streams import derive, run_key
 from manchot.trials.design import Design
 from manchot.trials.design_keys import Count
-from manchot.trials.draws import draw_arm
-from manchot.trials.enrolment import enrol
 from manchot.trials.look import begin
 from manchot.trials.plan import Scale, Trial, TrialPlan, new_trial, plan_of
-from manchot.trials.shares import weigh_arms
+from manchot.trials.simulation import randomise
 from manchot.validation import Seed, Spec
 
 MAX_ROWS = 2_000_000
@@ -36,8 +35,8 @@ def _draw_lists(
         key = derive(run_key(seed, 0, stratum), -2)
         for patient in range(arms.shape[1]):
             trial.patients.strata[patient] = stratum
-            draw_arm(plan, trial, patient, weigh_arms(plan, trial, run, False, stratum), key)
-            enrol(plan, trial, run, patient)
+        randomise(plan, trial, run, 0, arms.shape[1], False, True, key)
+        for patient in range(arms.shape[1]):
             arms[stratum, patient] = trial.patients.arms[patient]
 
 
@@ -78,5 +77,5 @@ def draw_lists(design: Design, options: ListOptions) -> Integers:
             field="patients",
         )
     arms, run = np.empty((plan.strata, length), np.int64), new_single_run(NO_POLICY, plan.arms)
-    _draw_lists(plan, new_trial(plan), run, np.uint64(options.seed), arms)
+    _draw_lists(*by_reference(plan, new_trial(plan), run), np.uint64(options.seed), arms)
     return arms

@@ -51,7 +51,8 @@ def replay(
 ) -> bool:
     """Hold the last of `looks` on `trial.patients`; fill figures[arm] and shares[stratum]."""
     begin(plan, trial)
-    restart_run(run, fresh_arm, key)
+    if plan.rule == POLICY:
+        restart_run(run, fresh_arm, key)
     _enrol_all(plan, trial, run, patients)
     trial.status[CONTROL] = control
     for arm in dropped:

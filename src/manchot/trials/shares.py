@@ -2,8 +2,10 @@
 
 import math
 
-from manchot._jit.compilation import inline, subroutine
+from manchot._jit.compilation import inline
+from manchot._jit.on_demand import on_demand
 from manchot._jit.pointers import pointer_to
+from manchot._jit.references import by_value
 from manchot.engine.single_run import CHANCES_HOLD, SingleRun, find_chances
 from manchot.trials.look import arms_left
 from manchot.trials.plan import (
@@ -24,13 +26,8 @@ from manchot.trials.probabilities import comparable, is_scored, rank
 MINIMISING_CHANCE = 0.8  # that minimisation picks an arm that helps the balance most
 
 
-@inline
-def changes_with_each_patient(plan: TrialPlan) -> bool:
-    return plan.rule == BLOCKED or plan.rule == MINIMISATION or plan.rule == POLICY
-
-
-@inline
-def _by_blocks(plan: TrialPlan, trial: Trial, stratum: int) -> float:
+@on_demand
+def _by_blocks(plan: TrialPlan, trial: Trial, stratum: int) -> None:
     """Each stratum has its own blocks. A real trial may have overdrawn an arm's places."""
     places, most, total = pointer_to(trial.places, stratum * plan.arms), -math.inf, 0.0
     for arm in range(plan.arms):
@@ -45,10 +42,11 @@ def _by_blocks(plan: TrialPlan, trial: Trial, stratum: int) -> float:
     for arm in range(plan.arms):
         trial.shares[arm] = 0.0 if trial.left[arm] else max(places[arm], 0.0)
         total += trial.shares[arm]
-    return total
+    for arm in range(plan.arms):
+        trial.shares[arm] /= total
 
 
-@subroutine
+@on_demand
 def _by_minimisation(plan: TrialPlan, trial: Trial, stratum: int) -> None:
     """Pocock and Simon's: favour the arms with fewest patients who share this one's levels."""
     least, tied, arms = math.inf, 0, arms_left(plan, trial)
@@ -63,6 +61,18 @@ def _by_minimisation(plan: TrialPlan, trial: Trial, stratum: int) -> None:
     for arm in range(plan.arms):
         share = favoured / tied if trial.shares[arm] == least else (1 - favoured) / (arms - tied)
         trial.shares[arm] = 0.0 if trial.left[arm] else share
+
+
+@on_demand
+def _by_policy(plan: TrialPlan, trial: Trial, run: SingleRun) -> bool:
+    for arm in range(plan.arms):
+        if run.allowed[arm] != (not trial.left[arm]):
+            run.allowed[arm], run.clock[CHANCES_HOLD] = not trial.left[arm], 0
+    if not find_chances(by_value(run)):
+        return False
+    for arm in range(plan.arms):
+        trial.shares[arm] = run.chances[arm]
+    return True
 
 
 @inline
@@ -87,13 +97,7 @@ def _weigh(plan: TrialPlan, trial: Trial, run: SingleRun, looked: bool) -> bool:
             others = failures - (trial.counts.pulls[arm] - trial.counts.total[arm])
             trial.shares[arm] += trial.counts.total[arm] + others / (plan.arms - 1)
     elif plan.rule == POLICY:
-        for arm in range(plan.arms):
-            if run.allowed[arm] != (not trial.left[arm]):
-                run.allowed[arm], run.clock[CHANCES_HOLD] = not trial.left[arm], 0
-        if not find_chances(run):
-            return False
-        for arm in range(plan.arms):
-            trial.shares[arm] = run.chances[arm]
+        return _by_policy(plan, trial, run)
     return True
 
 
@@ -137,7 +141,7 @@ def _share_out(plan: TrialPlan, trial: Trial) -> bool:
     return short + over > 0
 
 
-@subroutine
+@on_demand
 def _within_limits(plan: TrialPlan, trial: Trial, run: SingleRun, looked: bool) -> bool:
     if not _weigh(plan, trial, run, looked):
         return False
@@ -157,20 +161,12 @@ def _within_limits(plan: TrialPlan, trial: Trial, run: SingleRun, looked: bool) 
 
 
 @inline
-def weigh_arms(plan: TrialPlan, trial: Trial, run: SingleRun, looked: bool, stratum: int) -> float:
-    """Fill `trial.shares` up to a factor, which is returned: 1 but for blocks, and 0 for a NaN."""
-    if plan.rule == BLOCKED:
-        return _by_blocks(plan, trial, stratum)
-    if plan.rule == MINIMISATION:
-        _by_minimisation(plan, trial, stratum)
-        return 1.0
-    return 1.0 * _within_limits(plan, trial, run, looked)
-
-
-@subroutine
 def allocate(plan: TrialPlan, trial: Trial, run: SingleRun, looked: bool, stratum: int) -> bool:
     """Fill `trial.shares`. False if a policy gave NaN. `looked` says that a look has been held."""
-    total = weigh_arms(plan, trial, run, looked, stratum)
-    for arm in range(plan.arms):
-        trial.shares[arm] /= total
-    return total > 0
+    if plan.rule == BLOCKED:
+        _by_blocks(plan, trial, stratum)
+    elif plan.rule == MINIMISATION:
+        _by_minimisation(plan, trial, stratum)
+    else:
+        return _within_limits(plan, trial, run, looked)
+    return True

@@ -5,7 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from manchot._jit.compilation import Floats, Integers, Keys, inline, kernel
+from manchot._jit.on_demand import on_demand
 from manchot._jit.pointers import pointer_to
+from manchot._jit.references import by_reference, by_value
 from manchot.engine.binding import BoundPolicy
 from manchot.engine.single_run import SingleRun, new_single_run
 from manchot.execution.tasks import FINISHED, NAN_SCORE, STOPPED, finished
@@ -13,12 +15,28 @@ from manchot.execution.threads import exchange
 from manchot.inference.counts import CountTable
 from manchot.numerics.streams import derive, run_key
 from manchot.policies.base.block import forget, seed_lanes
-from manchot.trials.draws import draw_ahead, draw_arm, draw_baseline, draw_outcome
+from manchot.trials.draws import draw_arm, draw_events, draw_luck, draw_outcomes, enrol_in_blocks
 from manchot.trials.enrolment import enrol, open_arms, take_outcomes
-from manchot.trials.follow_up import Calendar, follow_until, new_calendar, restart_calendar
+from manchot.trials.follow_up import (
+    Calendar,
+    follow_until,
+    new_calendar,
+    restart_calendar,
+    sure_to_enrol,
+)
 from manchot.trials.look import begin, hold_final_test, hold_look
-from manchot.trials.plan import CONCLUSION, POLICY, SURVIVAL, WINNER, Trial, TrialPlan, new_trial
-from manchot.trials.shares import changes_with_each_patient, weigh_arms
+from manchot.trials.plan import (
+    BLOCKED,
+    CONCLUSION,
+    MINIMISATION,
+    POLICY,
+    SURVIVAL,
+    WINNER,
+    Trial,
+    TrialPlan,
+    new_trial,
+)
+from manchot.trials.shares import allocate
 from manchot.trials.truth import Truth
 
 
@@ -42,15 +60,40 @@ class FinalStates(NamedTuple):
         return CountTable(self.outcomes.T, self.total.T, self.squares.T)
 
 
-@kernel
+@on_demand
 def restart_run(run: SingleRun, fresh_arm: Floats, key: Keys) -> None:
-    forget(run.block, fresh_arm)
-    seed_lanes(run.block, key)
-    seed_lanes(run.in_play, key)
+    forget(by_value(run.block), fresh_arm)
+    seed_lanes(by_value(run.block), key)
+    seed_lanes(by_value(run.in_play), key)
     for place in range(3):
         run.clock[place] = 0
     for arm in range(run.block.arms):
         run.allowed[arm], run.rewards[arm], run.pending_weight[arm] = 1.0, 0.0, 0.0
+
+
+@inline
+def randomise(
+    plan: TrialPlan,
+    trial: Trial,
+    run: SingleRun,
+    first: int,
+    end: int,
+    looked: bool,
+    is_due: bool,
+    key: np.uint64,
+) -> bool:
+    """`is_due` says that the shares are out of date. False if a policy gave NaN."""
+    if plan.rule == BLOCKED:
+        enrol_in_blocks(plan, trial, first, end, key)
+        return True
+    is_always_due = plan.rule == MINIMISATION or plan.rule == POLICY
+    for patient in range(first, end):
+        is_stale = is_always_due or (is_due and patient == first)
+        if is_stale and not allocate(plan, trial, run, looked, trial.patients.strata[patient]):
+            return False
+        draw_arm(plan, trial, patient, key)
+        enrol(plan, trial, run, patient)
+    return True
 
 
 @inline
@@ -59,26 +102,27 @@ def _run_trial(
 ) -> float:
     """The one trial loop. Returns the time of the last look, or −1 if a policy gave NaN."""
     begin(plan, trial)
-    restart_calendar(plan, calendar)
-    draw_ahead(plan, calendar, key)
-    patient = look = opening = events = 0
-    total = 1.0
+    if plan.outcome == SURVIVAL:
+        restart_calendar(plan, calendar)
+    patient = look = opening = events = drawn = 0
     while True:
-        first, target = patient, plan.looks[look]
-        while patient < plan.enrolled[look] and events < target:
-            is_due = patient == first or patient == plan.start or changes_with_each_patient(plan)
+        first, target, enrolled = patient, plan.looks[look], plan.enrolled[look]
+        draw_luck(plan, trial, truth, drawn, enrolled, key)
+        drawn = enrolled
+        while patient < enrolled and events < target:
+            is_due = patient == first or patient == plan.start
             if patient == opening:
                 is_due, opening = True, open_arms(plan, trial, patient)
-            prognosis = draw_baseline(plan, trial, truth, patient, key)
-            if is_due:
-                total = weigh_arms(plan, trial, run, look > 0, trial.patients.strata[patient])
-            if not total:
+            end = min(min(enrolled, opening), plan.start if patient < plan.start else enrolled)
+            if plan.outcome == SURVIVAL:
+                end = sure_to_enrol(calendar, patient, end, target - events)
+            if not randomise(plan, trial, run, patient, end, look > 0, is_due, key):
                 return -1.0
-            draw_arm(plan, trial, patient, total, key)
-            draw_outcome(plan, trial, truth, calendar, patient, prognosis, key)
-            enrol(plan, trial, run, patient)
-            patient += 1
-            events += calendar.events_before[patient]
+            if plan.outcome == SURVIVAL:
+                events += draw_events(plan, trial, truth, calendar, patient, end, key)
+            else:
+                draw_outcomes(plan, trial, truth, patient, end, key)
+            patient = end
         seen, time = target, target * truth.interval + truth.delay
         if plan.outcome == SURVIVAL:
             time, is_over = follow_until(trial, truth, calendar, patient, target)
@@ -99,16 +143,17 @@ def _run_trials(
     plan: TrialPlan,
     trial: Trial,
     run: SingleRun,
-    fresh_arm: Floats,
     truth: Truth,
     calendar: Calendar,
+    fresh_arm: Floats,
     seed: np.uint64,
     first: int,
+    runs: int,
     key: Keys,
     final: FinalStates,
     signals: Integers,
 ) -> int:
-    for row in range(len(final.winner)):
+    for row in range(runs):
         key[0] = run_key(seed, 0, first + row)
         if plan.rule == POLICY:
             restart_run(run, fresh_arm, key)
@@ -118,13 +163,14 @@ def _run_trials(
         final.conclusion[row] = trial.status[CONCLUSION]
         final.winner[row] = trial.status[WINNER]
         for arm in range(plan.arms):
-            final.beaten_by[row, arm] = trial.beaten_by[arm]
-            final.patients[row, arm] = trial.assigned[arm]
-            final.passed[row, arm] = trial.passed[arm]
-            final.outcomes[row, arm] = trial.counts.pulls[arm]
-            final.peak[row, arm] = trial.peak[arm]
-            final.total[row, arm] = trial.counts.total[arm]
-            final.squares[row, arm] = trial.counts.squares[arm]
+            place = row * plan.arms + arm
+            final.beaten_by[place] = trial.beaten_by[arm]
+            final.patients[place] = trial.assigned[arm]
+            final.passed[place] = trial.passed[arm]
+            final.outcomes[place] = trial.counts.pulls[arm]
+            final.peak[place] = trial.peak[arm]
+            final.total[place] = trial.counts.total[arm]
+            final.squares[place] = trial.counts.squares[arm]
         if exchange(pointer_to(signals, 0), 1):
             return STOPPED
     return FINISHED
@@ -146,17 +192,16 @@ class Batch(NamedTuple):
         final = FinalStates._make(
             [*whole, *np.empty((2, *shape), np.int64), *np.empty((5, *shape))]
         )
+        trial, run = new_trial(self.plan), new_single_run(self.policy, arms)
+        state = self.plan, trial, run, self.truth, new_calendar(len(self.truth.shifts))
         answer = _run_trials(
-            self.plan,
-            new_trial(self.plan),
-            new_single_run(self.policy, arms),
+            *by_reference(*state),
             self.policy.block_spec.fresh_arm,
-            self.truth,
-            new_calendar(len(self.truth.shifts)),
             np.uint64(self.seed),
             self.first,
+            self.runs,
             np.empty(1, np.uint64),
-            final,
+            *by_reference(final),
             signals,
         )
         return final if finished(answer) else None

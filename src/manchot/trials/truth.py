@@ -7,14 +7,12 @@ import numpy as np
 from scipy import special
 
 from manchot._jit.compilation import Floats, Integers
-from manchot._jit.pointers import with_pointers
 from manchot.errors import InputError
 from manchot.trials.design import Design
 from manchot.trials.plan import Scale
 from manchot.trials.sections import Scenario
 
 
-@with_pointers
 class Truth(NamedTuple):
     means: Floats  # per arm, higher being better: a mean, a log median or a log odds ratio
     shifts: Floats  # per patient

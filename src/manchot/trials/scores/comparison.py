@@ -8,13 +8,14 @@ Wassmer's inverse-normal method; or z is divided by an inflation that simulation
 
 import math
 
-from manchot._jit.compilation import inline, subroutine
+from manchot._jit.compilation import inline
+from manchot._jit.on_demand import on_demand
 from manchot.trials.plan import BINARY, ORDINAL, PERIODS, SURVIVAL, Trial, TrialPlan
 from manchot.trials.scores import covariates, means, ordinal, survival
 from manchot.trials.scores.sums import Score, period_score
 
 
-@inline
+@on_demand
 def _weigh_by_size(plan: TrialPlan, trial: Trial, arm: int, other: int) -> float:
     """Returns the factor on the variance that stands for the periods that lack an arm."""
     table, opened = trial.by_cell, plan.periods[max(plan.opens[arm], plan.opens[other])]
@@ -31,7 +32,7 @@ def _weigh_by_size(plan: TrialPlan, trial: Trial, arm: int, other: int) -> float
     return planned / used if used else 1.0
 
 
-@subroutine
+@on_demand
 def _score(
     plan: TrialPlan, trial: Trial, arm: int, other: int, margin: float, is_test: bool
 ) -> Score:
@@ -83,7 +84,7 @@ def inflation_now(plan: TrialPlan, trial: Trial) -> float:
     return float(plan.inflation[int(100 * successes / max(outcomes, 1.0) + 0.5)])
 
 
-@subroutine
+@on_demand
 def tested_z(plan: TrialPlan, trial: Trial, arm: int, other: int) -> float:
     """What boundaries and the final test judge. It uses no prior."""
     score = _score(plan, trial, arm, other, plan.test_margin, True)

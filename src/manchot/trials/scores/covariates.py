@@ -6,7 +6,8 @@ cells, takes out what a chance imbalance added, and the variance that the covari
 
 import math
 
-from manchot._jit.compilation import inline, subroutine
+from manchot._jit.compilation import inline
+from manchot._jit.on_demand import on_demand
 from manchot._jit.pointers import pointer_to
 from manchot.trials.plan import PERIODS, SEEN, Trial, TrialPlan
 from manchot.trials.scores.sums import Score, cell_of
@@ -22,7 +23,7 @@ def _column(plan: TrialPlan, trial: Trial, patient: int, column: int) -> float:
     return float(trial.patients.covariates[patient * plan.covariates + column])
 
 
-@subroutine
+@on_demand
 def adjusted(plan: TrialPlan, trial: Trial, arm: int, other: int, score: Score) -> Score:
     last, width, patients = plan.covariates, plan.covariates + 1, trial.patients
     sums, products = trial.scratch.by_cell, trial.scratch.products

@@ -2,12 +2,13 @@
 
 import math
 
-from manchot._jit.compilation import inline, subroutine
+from manchot._jit.compilation import inline
+from manchot._jit.on_demand import on_demand
 from manchot.trials.plan import BINARY, PERIODS, SEEN, Trial, TrialPlan
 from manchot.trials.scores.sums import Score, add_score, permuted_third
 
 
-@inline
+@on_demand
 def restricted_rate(own: float, wins: float, others: float, rivals: float, margin: float) -> float:
     """The likeliest rate of the arm if it exceeds the other's by the margin: a cubic's root."""
     rate, ratio, rival = wins / own, others / own, rivals / others
@@ -34,7 +35,7 @@ def _sums(
     return patients + second, total + second * first, squares + second * (first * first + 1)
 
 
-@subroutine
+@on_demand
 def add_scores(
     plan: TrialPlan, trial: Trial, arm: int, other: int, margin: float, with_prior: bool
 ) -> None:

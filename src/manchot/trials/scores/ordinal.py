@@ -2,13 +2,13 @@
 
 import math
 
-from manchot._jit.compilation import subroutine
+from manchot._jit.on_demand import on_demand
 from manchot._jit.pointers import pointer_to
 from manchot.trials.plan import PERIODS, SEEN, Trial, TrialPlan
 from manchot.trials.scores.sums import Score, add_score, cell_of, permuted_third
 
 
-@subroutine
+@on_demand
 def add_scores(plan: TrialPlan, trial: Trial, arm: int, other: int, margin: float) -> None:
     """The margin is a log odds ratio, in which the score is taken to be linear."""
     ranks = trial.scratch.by_cell

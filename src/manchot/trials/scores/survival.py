@@ -2,7 +2,8 @@
 
 import math
 
-from manchot._jit.compilation import inline, reordering, subroutine
+from manchot._jit.compilation import inline, reordering
+from manchot._jit.on_demand import on_demand
 from manchot._jit.pointers import pointer_to
 from manchot.inference.counts import clear
 from manchot.numerics.bits import reinterpret
@@ -65,7 +66,7 @@ def _arm_sums(trial: Trial, arm: int, count: int) -> tuple[float, float]:
     return patients, events
 
 
-@subroutine
+@on_demand
 def take_follow_up(plan: TrialPlan, trial: Trial, count: int) -> None:
     """Every patient's time grows between looks, so all are counted afresh."""
     cells, table = trial.status[PERIODS] * plan.strata, trial.by_cell
@@ -114,7 +115,7 @@ def _add_untied(plan: TrialPlan, trial: Trial, arm: int, other: int, ratio: floa
     add_score(trial, 0, Score(value, variance, third, variance))
 
 
-@subroutine
+@on_demand
 def add_scores(plan: TrialPlan, trial: Trial, arm: int, other: int, margin: float) -> None:
     """The margin is the log of a hazard ratio, in the arm's favour."""
     patients, keys, count = trial.patients, trial.scratch.order, trial.status[SEEN]
