@@ -4,23 +4,30 @@ from typing import Annotated, Any
 
 import typer
 
-from manchot.cli.options import AsJson, Csv, Plot, Real, Report, Text, Whole, given, option, switch
+from manchot.cli.options import (
+    AsJson,
+    Csv,
+    Given,
+    Group,
+    Plot,
+    Real,
+    Report,
+    Text,
+    Whole,
+    given,
+    option,
+    switch,
+    with_groups,
+)
 from manchot.cli.outputs import Outputs
 from manchot.cli.reading import (
-    BlankAsZero,
-    Decimal,
-    Encoding,
-    Fractional,
-    HiddenRows,
-    Repeats,
-    SimilarNames,
-    Totals,
-    Visitor,
+    ARM_TABLE_OPTIONS,
     notes_shown,
 )
 from manchot.cli.running import command
 
 
+@with_groups
 def allocate(
     results: Annotated[
         str,
@@ -43,15 +50,8 @@ def allocate(
         bool, switch("No arm started or stopped within a period.", "--whole-periods")
     ] = False,
     date_order: Annotated[Text, option("How to read 01/02/2026.", "dmy|mdy")] = None,
-    visitor: Visitor = None,
-    repeats: Repeats = None,
-    blank_as_zero: BlankAsZero = False,
-    fractional: Fractional = False,
-    decimal: Decimal = None,
-    encoding: Encoding = None,
-    similar_names: SimilarNames = None,
-    totals: Totals = None,
-    hidden_rows: HiddenRows = None,
+    *,
+    reading: Annotated[Given, Group(**ARM_TABLE_OPTIONS)],
     better: Annotated[str, option("Which way is better (higher).", "higher|lower")] = "higher",
     prior: Annotated[Any, option("A Beta prior for every arm (1,1).", "ALPHA,BETA")] = None,
     prior_mean: Annotated[Real, option("Or a prior by its mean, for any rewards.", "X")] = None,
@@ -72,10 +72,7 @@ def allocate(
         outputs = Outputs(as_json, report, csv, plot)
         outputs.check([results])
         options = given(arm=arm, trials=trials, successes=successes, mean=mean, sd=sd)
-        options |= given(reward=reward, decimal=decimal, better=better, level=level)
-        options |= given(encoding=encoding, similar_names=similar_names)
-        options |= given(visitor=visitor, repeats=repeats, blank_as_zero=blank_as_zero or None)
-        options |= given(totals=totals, hidden_rows=hidden_rows, fractional=fractional)
+        options |= given(reward=reward, better=better, level=level) | reading
         options |= given(period=period, pool=pool, cumulative=cumulative)
         options |= given(whole_periods=whole_periods, date_order=date_order)
         options |= given(prior=prior, prior_mean=prior_mean, prior_weight=prior_weight)

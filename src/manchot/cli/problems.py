@@ -15,15 +15,7 @@ from manchot.cli.options import (
     split_numbers,
 )
 from manchot.cli.reading import (
-    BlankAsZero,
-    Decimal,
-    Encoding,
-    Fractional,
-    HiddenRows,
-    Repeats,
-    SimilarNames,
-    Totals,
-    Visitor,
+    ARM_TABLE_OPTIONS,
 )
 from manchot.errors import InputError
 
@@ -91,15 +83,7 @@ _OPTIONS = {
     "arm": Annotated[
         Text, option("The column of arm names, for counts or observed rewards.", "COLUMN")
     ],
-    "visitor": Visitor,
-    "repeats": Repeats,
-    "blank_as_zero": BlankAsZero,
-    "fractional": Fractional,
-    "decimal": Decimal,
-    "encoding": Encoding,
-    "similar_names": SimilarNames,
-    "totals": Totals,
-    "hidden_rows": HiddenRows,
+    **ARM_TABLE_OPTIONS,
     "sampled": Annotated[
         list[str] | None,
         option("An arm from SciPy, such as 'beta(2,5)'. Repeat it for each.", "ARM"),

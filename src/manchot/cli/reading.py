@@ -25,6 +25,15 @@ Fractional = Annotated[
     bool, switch("Successes may be fractions, as attributed conversions are.", "--fractional")
 ]
 BlankAsZero = Annotated[bool, switch("A blank success count or reward is 0.", "--blank-as-zero")]
+ARM_TABLE_OPTIONS = {
+    "visitor": Visitor,
+    "repeats": Repeats,
+    "blank_as_zero": BlankAsZero,
+    "fractional": Fractional,
+    **_TABLE,
+    "similar_names": SimilarNames,
+    **_ROWS,
+}
 
 
 class _Notes(logging.Handler):
