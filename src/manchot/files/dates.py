@@ -100,7 +100,8 @@ def _from_iso(text: pl.Series) -> Floats | None:
     if not text.head(1).str.contains(_ISO).any():
         return None
     try:
-        moments = text.str.to_datetime(time_zone="UTC", strict=False)
+        zoneless = text.str.strip_suffix(" UTC") if text[0].endswith(" UTC") else text
+        moments = zoneless.str.to_datetime(time_zone="UTC", strict=False)
     except pl.exceptions.PolarsError:
         return None
     is_whole = moments.null_count() == text.null_count() and text.str.contains(_ISO).all()
