@@ -64,7 +64,7 @@ def trials(design: Design, scenario: Scenario, runs: int) -> Iterator[PatientRec
     run = new_single_run(policy, plan.arms)
     *state, ended = by_reference(plan, trial, run, truth, calendar, final)
     for number in range(runs):
-        key = np.uint64(0), number, 1, np.empty(1, np.uint64)
+        key = np.uint64(0), np.array([number]), np.empty(1, np.uint64)
         simulation._run_trials(*state, policy.block_spec.fresh_arm, *key, ended, signals)
         arms, strata, outcomes, events, covariates, _ = trial.patients
         baseline = covariates.reshape(len(arms), plan.covariates)

@@ -18,6 +18,7 @@ from manchot.trials.nulls import USUAL_RATES, drifting, null_at, null_of, refere
 from manchot.trials.running import MAX_RUNS, TrialOptions, play
 from manchot.trials.sections import Scenario
 from manchot.trials.tasks import prepared
+from manchot.trials.threshold_search import ThresholdSearch
 from manchot.trials.truth import check_simulable
 from manchot.trials.variants import at_level, at_size, at_threshold, least_size
 from manchot.validation import MAX_SEED, Seed, Spec
@@ -101,12 +102,15 @@ class Calibration:
             raise InputError(f"scenario {name!r} has no single best arm, and so no power")
         return name
 
+    def _step(self) -> None:
+        self._report(self._done)
+        self._done += 1
+
     def _measure(
         self, design: Design, scenarios: Sequence[Scenario], figure: str, draw: int
     ) -> list[Estimate]:
         """Draw 0 is the search's. Later ones are fresh random numbers."""
-        self._report(self._done)
-        self._done += 1
+        self._step()
         options = TrialOptions(self.goal.runs, (self.goal.seed + draw * 2**56) & MAX_SEED)
         claims = (
             each.claims() for each in play([(design, s) for s in scenarios], options, self._run)
@@ -117,6 +121,9 @@ class Calibration:
         self, design: Design, nulls: Sequence[Scenario], draw: int = 0
     ) -> list[Estimate]:
         """A test's α is one-sided, so there they are the claims against the control."""
+        if not (draw or design.alpha):
+            self._step()
+            return self._thresholds.false_positives(design, nulls)
         figure = "false_positives" if self.has_threshold else "control_beaten"
         return self._measure(design, nulls, figure, draw)
 
@@ -188,6 +195,7 @@ class Calibration:
     def run(self, threads: int, report: Callable[[int], None]) -> tuple[Design, dict[str, Any]]:
         """The calibrated design, and its figures on random numbers that the search did not see."""
         self._run, self._report, self._done = Threads(threads), report, 0
+        self._thresholds = ThresholdSearch(TrialOptions(self.goal.runs, self.goal.seed), self._run)
         alpha, power = self.goal.alpha, self.goal.power
         for draw in range(1, _MAX_ATTEMPTS + 1):
             design = self._search(alpha, power)

@@ -32,6 +32,22 @@ def sole_best(means: Floats) -> int | None:
     return int(leaders[0]) if len(leaders) == 1 else None
 
 
+def weighted_mean(
+    values: Any, weights: Floats, exact: bool = False
+) -> tuple[float | None, float | None]:
+    """With its standard error, over the final states in which it is a number."""
+    values = np.asarray(values, float)
+    if not (known := ~np.isnan(values)).all():
+        values, weights = values[known], weights[known] / weights[known].sum()
+    if not len(values):
+        return None, None
+    # A figure that never varies must not pick up the weights' rounding.
+    mean = float(values[0] if values.min() == values.max() else (weights * values).sum())
+    if exact or len(values) == 1:
+        return mean, 0.0 if exact else None
+    return mean, math.sqrt((weights * (values - mean) ** 2).sum() / (len(values) - 1))
+
+
 class Characteristics:
     """`weights` are the final states' exact probabilities, or None for simulated trials."""
 
@@ -57,17 +73,7 @@ class Characteristics:
         self._best, self._target = sole_best(truth.means), sole_best(as_tested(plan, truth))
 
     def _mean(self, values: Any) -> tuple[float | None, float | None]:
-        """With its standard error, over the final states in which it is a number."""
-        values, weights = np.asarray(values, float), self._weights
-        if not (known := ~np.isnan(values)).all():
-            values, weights = values[known], weights[known] / weights[known].sum()
-        if not len(values):
-            return None, None
-        # A figure that never varies must not pick up the weights' rounding.
-        mean = float(values[0] if values.min() == values.max() else (weights * values).sum())
-        if self.exact or len(values) == 1:
-            return mean, 0.0 if self.exact else None
-        return mean, math.sqrt((weights * (values - mean) ** 2).sum() / (len(values) - 1))
+        return weighted_mean(values, self._weights, self.exact)
 
     def _figure(self, name: str, values: Any) -> dict[str, Any]:
         mean, error = (None, None) if values is None else self._mean(values)
@@ -80,18 +86,20 @@ class Characteristics:
         both = {name: means, f"{name}_se": errors}
         return {key: dict(zip(self._design.arms, both[key], strict=True)) for key in both}
 
-    def claims(self) -> dict[str, Any]:
-        """A false positive is any claim that an arm is better when it is not."""
+    def false_claims(self) -> Any:
+        """Whether each trial claims that an arm is better when it is not."""
         final, means, tested = self._final, self._truth.means, self._tested
         false = ~np.isin(final.winner, [NONE, NONE if self._best is None else self._best])
         false |= ((final.beaten_by != NONE) & (means[final.beaten_by] <= means)).any(axis=1)
-        control, target = self._plan.control, self._target
         lowered = as_tested(self._plan, self._truth)
-        false |= (tested & (lowered <= lowered[control])).any(axis=1)
+        return false | (tested & (lowered <= lowered[self._plan.control])).any(axis=1)
+
+    def claims(self) -> dict[str, Any]:
+        final, tested, control, target = self._final, self._tested, self._plan.control, self._target
         found = None if target is None else (final.winner == target) | tested[:, target]
         beaten = (final.beaten_by[:, control] != NONE) | tested.any(axis=1)
         return (
-            self._figure("false_positives", false)
+            self._figure("false_positives", self.false_claims())
             | self._figure("power", found)
             | self._figure("control_beaten", None if control == NONE else beaten)
         )

@@ -102,6 +102,23 @@ def draw_arm(plan: TrialPlan, trial: Trial, patient: int, key: np.uint64) -> Non
     trial.patients.arms[patient] = arm
 
 
+@on_demand
+def enrol_by_shares(plan: TrialPlan, trial: Trial, first: int, end: int, key: np.uint64) -> None:
+    """What `draw_arm` and `enrol` would do while the shares hold, in a pass for each arm."""
+    arms, positions = pointer_to(trial.patients.arms, first), trial.scratch.residuals
+    for place in range(end - first):
+        arms[place], positions[place] = 0, _position(first + place, key)
+    passed, left = 0.0, end - first
+    for arm in range(plan.arms - 1):
+        passed, later = passed + trial.shares[arm], 0
+        for place in range(end - first):
+            arms[place] += positions[place] >= passed
+            later += positions[place] >= passed
+        trial.assigned[arm] += left - later
+        left = later
+    trial.assigned[plan.arms - 1] += left
+
+
 @inline
 @vectorised(1)
 def _take_place(plan: TrialPlan, trial: Trial, ends: Integers, position: float) -> int:

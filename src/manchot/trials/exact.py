@@ -189,7 +189,9 @@ class Recursion(NamedTuple):
         counts = table[:, 2:4]
         duration = counts.sum(axis=1) * self.truth.interval + self.truth.delay
         per_arm = unbeaten, passed, counts, counts, totals, totals, np.zeros_like(totals)
-        return FinalStates(conclusion, winner, duration, *per_arm), table[:, 6]
+        return FinalStates(conclusion, winner, np.ones_like(winner), duration, *per_arm), table[
+            :, 6
+        ]
 
     def _block(self, start: int, end: int) -> tuple[Floats, Floats, Floats]:
         from scipy import stats  # slow to import

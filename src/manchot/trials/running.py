@@ -5,7 +5,6 @@ import itertools
 from collections.abc import Callable, Generator, Sequence
 from typing import Any
 
-import numpy as np
 from pydantic import Field
 
 from manchot.errors import InputError
@@ -32,6 +31,13 @@ class TrialOptions(Spec):
     exact: bool = False
 
 
+def check_size(patients_per_run: int, options: TrialOptions) -> None:
+    if patients_per_run * options.runs > MAX_PATIENTS_IN_ALL:
+        raise InputError(
+            f"that is over {MAX_PATIENTS_IN_ALL:.0e} simulated patients; use fewer runs"
+        )
+
+
 def play(
     jobs: Sequence[Job],
     options: TrialOptions,
@@ -42,10 +48,7 @@ def play(
 
     `report` is told how many runs are done.
     """
-    if sum(design.size for design, _ in jobs) * options.runs > MAX_PATIENTS_IN_ALL:
-        raise InputError(
-            f"that is over {MAX_PATIENTS_IN_ALL:.0e} simulated patients; use fewer runs"
-        )
+    check_size(sum(design.size for design, _ in jobs), options)
     ready, tasks = [], list[list[Any]]()
     for design, scenario in jobs:
         plan, scale, truth = prepared(design, scenario)
@@ -65,7 +68,6 @@ def play(
         for (design, _), parts, own in zip(jobs, ready, tasks, strict=True):
             pieces: list[Any] = list(itertools.islice(made, len(own)))
             if isinstance(own[0], Batch):
-                final = FinalStates(*map(np.concatenate, zip(*pieces, strict=True)))
-                yield Characteristics(design, *parts, final, None)
+                yield Characteristics(design, *parts, FinalStates.joined(pieces), None)
             else:
                 yield Characteristics(design, *parts, *pieces[0])

@@ -142,7 +142,7 @@ def _share_out(plan: TrialPlan, trial: Trial) -> bool:
 
 
 @on_demand
-def _within_limits(plan: TrialPlan, trial: Trial, run: SingleRun, looked: bool) -> bool:
+def within_limits(plan: TrialPlan, trial: Trial, run: SingleRun, looked: bool) -> bool:
     if not _weigh(plan, trial, run, looked):
         return False
     _pin_fixed(plan, trial)
@@ -168,5 +168,5 @@ def allocate(plan: TrialPlan, trial: Trial, run: SingleRun, looked: bool, stratu
     elif plan.rule == MINIMISATION:
         _by_minimisation(plan, trial, stratum)
     else:
-        return _within_limits(plan, trial, run, looked)
+        return within_limits(plan, trial, run, looked)
     return True

@@ -1,5 +1,6 @@
 """Simulated trials, from the first patient to the last look."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +16,14 @@ from manchot.execution.threads import exchange
 from manchot.inference.counts import CountTable
 from manchot.numerics.streams import derive, run_key
 from manchot.policies.base.block import forget, seed_lanes
-from manchot.trials.draws import draw_arm, draw_events, draw_luck, draw_outcomes, enrol_in_blocks
+from manchot.trials.draws import (
+    draw_arm,
+    draw_events,
+    draw_luck,
+    draw_outcomes,
+    enrol_by_shares,
+    enrol_in_blocks,
+)
 from manchot.trials.enrolment import enrol, open_arms, take_outcomes
 from manchot.trials.follow_up import (
     Calendar,
@@ -32,12 +40,15 @@ from manchot.trials.plan import (
     POLICY,
     SURVIVAL,
     WINNER,
+    Conclusion,
     Trial,
     TrialPlan,
     new_trial,
 )
-from manchot.trials.shares import allocate
+from manchot.trials.shares import allocate, within_limits
 from manchot.trials.truth import Truth
+
+_BEATEN = int(Conclusion.SUPERIORITY)
 
 
 class FinalStates(NamedTuple):
@@ -45,6 +56,7 @@ class FinalStates(NamedTuple):
 
     conclusion: Integers
     winner: Integers
+    any_beaten: Integers  # 1 if an arm left for that reason; always, in exact figures
     duration: Floats  # NaN without [accrual]
     # [trial, arm]
     beaten_by: Integers
@@ -54,6 +66,10 @@ class FinalStates(NamedTuple):
     total: Floats  # for survival, the events
     squares: Floats
     peak: Floats
+
+    @classmethod
+    def joined(cls, pieces: Iterable["FinalStates"]) -> "FinalStates":
+        return cls._make(map(np.concatenate, zip(*pieces, strict=True)))
 
     def counts(self) -> CountTable:
         """With a column per trial."""
@@ -71,6 +87,24 @@ def restart_run(run: SingleRun, fresh_arm: Floats, key: Keys) -> None:
         run.allowed[arm], run.rewards[arm], run.pending_weight[arm] = 1.0, 0.0, 0.0
 
 
+@on_demand
+def _enrol_one_by_one(
+    plan: TrialPlan,
+    trial: Trial,
+    run: SingleRun,
+    first: int,
+    end: int,
+    looked: bool,
+    key: np.uint64,
+) -> bool:
+    for patient in range(first, end):
+        if not allocate(plan, trial, run, looked, trial.patients.strata[patient]):
+            return False
+        draw_arm(plan, trial, patient, key)
+        enrol(plan, trial, run, patient)
+    return True
+
+
 @inline
 def randomise(
     plan: TrialPlan,
@@ -83,16 +117,14 @@ def randomise(
     key: np.uint64,
 ) -> bool:
     """`is_due` says that the shares are out of date. False if a policy gave NaN."""
+    if plan.rule == MINIMISATION or plan.rule == POLICY:
+        return _enrol_one_by_one(plan, trial, run, first, end, looked, key)
     if plan.rule == BLOCKED:
         enrol_in_blocks(plan, trial, first, end, key)
         return True
-    is_always_due = plan.rule == MINIMISATION or plan.rule == POLICY
-    for patient in range(first, end):
-        is_stale = is_always_due or (is_due and patient == first)
-        if is_stale and not allocate(plan, trial, run, looked, trial.patients.strata[patient]):
-            return False
-        draw_arm(plan, trial, patient, key)
-        enrol(plan, trial, run, patient)
+    if is_due:
+        within_limits(plan, trial, run, looked)
+    enrol_by_shares(plan, trial, first, end, key)
     return True
 
 
@@ -147,14 +179,13 @@ def _run_trials(
     calendar: Calendar,
     fresh_arm: Floats,
     seed: np.uint64,
-    first: int,
-    runs: int,
+    numbers: Integers,
     key: Keys,
     final: FinalStates,
     signals: Integers,
 ) -> int:
-    for row in range(runs):
-        key[0] = run_key(seed, 0, first + row)
+    for row in range(len(numbers)):
+        key[0] = run_key(seed, 0, numbers[row])
         if plan.rule == POLICY:
             restart_run(run, fresh_arm, key)
         final.duration[row] = _run_trial(plan, trial, run, truth, calendar, derive(key[0], -2))
@@ -162,7 +193,9 @@ def _run_trials(
             return NAN_SCORE
         final.conclusion[row] = trial.status[CONCLUSION]
         final.winner[row] = trial.status[WINNER]
+        final.any_beaten[row] = 0
         for arm in range(plan.arms):
+            final.any_beaten[row] |= trial.left[arm] == _BEATEN
             place = row * plan.arms + arm
             final.beaten_by[place] = trial.beaten_by[arm]
             final.patients[place] = trial.assigned[arm]
@@ -185,21 +218,22 @@ class Batch(NamedTuple):
     seed: int
     first: int
     runs: int
+    among: Integers | None = None  # the numbers of the only runs that count as consecutive
 
     def run(self, signals: Integers) -> FinalStates | None:
         arms, shape = self.plan.arms, (self.runs, self.plan.arms)
-        whole = *np.empty((2, self.runs), np.int64), np.empty(self.runs)
+        whole = *np.empty((3, self.runs), np.int64), np.empty(self.runs)
         final = FinalStates._make(
             [*whole, *np.empty((2, *shape), np.int64), *np.empty((5, *shape))]
         )
         trial, run = new_trial(self.plan), new_single_run(self.policy, arms)
         state = self.plan, trial, run, self.truth, new_calendar(len(self.truth.shifts))
+        places = np.arange(self.first, self.first + self.runs)
         answer = _run_trials(
             *by_reference(*state),
             self.policy.block_spec.fresh_arm,
             np.uint64(self.seed),
-            self.first,
-            self.runs,
+            places if self.among is None else self.among[places],
             np.empty(1, np.uint64),
             *by_reference(final),
             signals,
