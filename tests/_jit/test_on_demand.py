@@ -49,12 +49,16 @@ def test_a_kernel_reads_every_kind_of_field_through_a_reference():
     assert len(add.signatures) == 1
 
 
-def compiled(functions):
-    return [len(module._kernels[each].signatures) for each in functions]
-
-
-def test_a_branch_is_compiled_when_it_is_first_taken_and_its_errors_pass_through():
+def test_a_branch_is_compiled_when_it_is_first_taken_and_its_errors_pass_through(monkeypatch):
     global halves, refuses, broken
+
+    compiled, address_of = [], module.address_of
+
+    def noting(kernel, signature):
+        compiled.append(kernel.py_func)
+        return address_of(kernel, signature)
+
+    monkeypatch.setattr(module, "address_of", noting)
 
     @on_demand
     def halves(value: float) -> tuple[float, float]:
@@ -77,7 +81,7 @@ def test_a_branch_is_compiled_when_it_is_first_taken_and_its_errors_pass_through
 
     choose = kernel(choose, cache=False)
     assert choose(0) == 3.5
-    assert compiled([halves, refuses, broken]) == [1, 0, 0]
+    assert set(compiled) == {halves}
     with pytest.raises(ValueError, match="refused"):
         choose(1)
     with pytest.raises(Exception, match="no_such_field"):
@@ -87,11 +91,14 @@ def test_a_branch_is_compiled_when_it_is_first_taken_and_its_errors_pass_through
 
 _TRIALS = """
 import manchot
-from manchot._jit.on_demand import _kernels
+from manchot._jit import on_demand
 from manchot.trials.tasks import compile_ahead
 
+asked, address_of = set(), on_demand.address_of
+on_demand.address_of = lambda code, of: asked.add((code, of.args)) or address_of(code, of)
+
 def loaded():
-    return {each.__name__ for each, kernel in _kernels.items() if kernel.signatures}
+    return {kernel.__name__ for kernel, _ in asked}
 
 def play(**keys):
     keys |= {"scenarios": {"some": [0.3, 0.5]}}
@@ -101,9 +108,9 @@ play()
 assert "take_outcomes" in loaded()
 assert not loaded() & {"rank", "add_scores", "draw_events", "restart_run"}, loaded()
 compile_ahead()
-assert all(kernel.signatures for kernel in _kernels.values())
+assert len(asked) == len(on_demand._kernels)
 play(allocation={"rule": "ucb1"}, stopping={"superiority": 0.9})
-assert {len(kernel.signatures) for kernel in _kernels.values()} == {1}
+assert len(asked) == len(on_demand._kernels)
 """
 
 
