@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import manchot
-from manchot._jit import cache
+from manchot._jit import cache, targets
 
 SOURCE = Path(manchot.__file__).parents[1]
 DAY = 86_400
@@ -23,10 +23,10 @@ print(world.means[0])
 """
 
 
-def run(package_parent, cache):
+def run(package_parent, cache, **more):
     environment = {**os.environ, "PYTHONPATH": str(package_parent), "MANCHOT_CACHE_DIR": str(cache)}
     return subprocess.check_output(
-        [sys.executable, "-c", PROGRAM], env=environment, text=True
+        [sys.executable, "-c", PROGRAM], env=environment | more, text=True
     ).split()
 
 
@@ -110,3 +110,21 @@ def test_over_the_size_limit_the_least_recently_used_versions_go(tmp_path, monke
     folders = [version(tmp_path, n, days) for n, days in enumerate([99, 1, 4, 2, 3])]
     cache.prune(folders[0])
     assert [folder.exists() for folder in folders] == [True, True, False, True, False]
+
+
+def test_a_folder_that_was_filled_ahead_goes_only_once_it_is_idle(tmp_path, monkeypatch):
+    monkeypatch.setattr(cache, "MAX_BYTES", 50)
+    kept, idle = (version(tmp_path, n, days, "manchot.keep") for n, days in enumerate([29, 31]))
+    plain = version(tmp_path, 2, 1)
+    cache.prune(tmp_path / "another")
+    assert [folder.exists() for folder in (kept, idle, plain)] == [True, False, False]
+
+
+def test_portable_code_is_loaded_only_by_a_processor_that_can_run_it(sound, tmp_path):
+    if (portable := targets.portable_environment()) is None:
+        pytest.skip("this processor has no AVX2")
+    assert run(SOURCE, tmp_path, **portable) == ["compiled", sound[1]]
+    assert run(SOURCE, tmp_path) == [sound[1]]
+    if portable["NUMBA_CPU_FEATURES"]:
+        older = {"NUMBA_CPU_NAME": "nehalem", "NUMBA_CPU_FEATURES": "+sse4.2"}
+        assert run(SOURCE, tmp_path, **older)[0] == "compiled"

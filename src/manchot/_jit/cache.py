@@ -1,6 +1,7 @@
 """Compiled kernels on disk: a folder per version of the source, and a file per signature."""
 
 import contextlib
+import dataclasses
 import functools
 import hashlib
 import os
@@ -9,15 +10,18 @@ import re
 import secrets
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
 import llvmlite
 import numba
 import platformdirs
-from numba.core import caching, compiler, serialize
+from numba.core import caching, compiler, serialize, utils
 from numba.core.runtime import rtsys
+
+from manchot._jit.targets import portable_target
 
 MAX_BYTES = 500 * 10**6
 MAX_IDLE_SECONDS = 30 * 86_400
@@ -28,6 +32,54 @@ _CHECKSUM_BYTES = hashlib.sha256().digest_size
 _OWN_FOLDER = re.compile("[0-9a-f]{16}")
 # Earlier releases wrote Numba's .nbi and .nbc files. A killed process can leave a .tmp one.
 _OWN_FILE = re.compile(r"manchot\..+-[0-9a-f]{16}\.(kernel|nbi|\d+\.nbc)(\.tmp\.[0-9a-f]+)?")
+_KEEP = "manchot.keep"  # marks a folder that was filled ahead
+
+
+class NotCompiledError(Exception):
+    """A kernel was needed inside `only_loading`, and the cache lacks it."""
+
+
+@dataclasses.dataclass
+class Record:
+    """What a process has done with the cache since `start_record`. Kernels go by file name."""
+
+    takes_portable: bool
+    used: set[str] = dataclasses.field(default_factory=set)
+    compiled: dict[str, bytes] = dataclasses.field(default_factory=dict)
+    unwritten: OSError | None = None  # why a kernel could not be saved
+
+
+_record: Record | None = None
+_may_compile = ContextVar("may_compile", default=True)
+_offered: ContextVar[Mapping[str, bytes] | None] = ContextVar("offered", default=None)
+
+
+def start_record(takes_portable: bool) -> Record:
+    """Unless it `takes_portable` code, the process then compiles its own beside that."""
+    global _record
+    _record = Record(takes_portable)
+    return _record
+
+
+@contextlib.contextmanager
+def _holding(variable: ContextVar[Any], value: object) -> Iterator[None]:
+    token = variable.set(value)
+    try:
+        yield
+    finally:
+        variable.reset(token)
+
+
+def only_loading() -> contextlib.AbstractContextManager[None]:
+    """Inside, this thread raises NotCompiledError where it would start to compile."""
+    return _holding(_may_compile, False)
+
+
+def offering(kernels: Mapping[str, bytes]) -> contextlib.AbstractContextManager[None]:
+    """Inside, this thread also loads from what another process's `Record` has `compiled`."""
+    # There a user's file had no module, so Numba gave it this one, which loading imports.
+    sys.modules.setdefault(utils._dynamic_modname, utils._dynamic_module)
+    return _holding(_offered, kernels)
 
 
 @functools.cache
@@ -44,6 +96,19 @@ def _short_digest(*values: object) -> str:
     return hashlib.sha256(repr(values).encode()).hexdigest()[:16]
 
 
+def current_folder() -> Path:
+    """Of this version's kernels."""
+    root = os.environ.get("MANCHOT_CACHE_DIR") or platformdirs.user_cache_dir("manchot")
+    versions = sys.version, numba.__version__, llvmlite.__version__
+    return Path(root, _short_digest(versions, source_digest(*_CORE)))
+
+
+def keep_current_folder() -> None:
+    """Exempt it from the limit on size. Raises OSError if it cannot be written."""
+    current_folder().mkdir(parents=True, exist_ok=True)
+    _write(current_folder() / _KEEP, b"")
+
+
 class KernelCache(caching.FunctionCache):  # type: ignore[misc]
     """Machine code in the user's cache folder, keyed on the package's source.
 
@@ -52,46 +117,73 @@ class KernelCache(caching.FunctionCache):  # type: ignore[misc]
     replaced, so any process may delete any file at any time.
     """
 
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self._py_func = function
-        root = os.environ.get("MANCHOT_CACHE_DIR") or platformdirs.user_cache_dir("manchot")
-        versions = sys.version, numba.__version__, llvmlite.__version__
-        self._cache_path = str(Path(root, _short_digest(versions, source_digest(*_CORE))))
+    def __init__(self, function: Callable[..., Any], on_disk: bool = True) -> None:
+        self._py_func, self._on_disk = function, on_disk
+        self._cache_path = str(current_folder())
 
-    def _file(self, signature: Any, codegen: Any) -> Path:
+    def _file(self, signature: Any, target: tuple[str, ...]) -> Path:
         folder = self._py_func.__module__.partition(".")[2].partition(".")[0]
         job = "" if folder in _CORE else source_digest(folder, *_SHARED_BY_JOBS)
-        target = _short_digest(signature, codegen.magic_tuple(), job)
-        name = f"{self._py_func.__module__}.{self._py_func.__name__}-{target}.kernel"
+        key = _short_digest(signature, target, job)
+        name = f"{self._py_func.__module__}.{self._py_func.__name__}-{key}.kernel"
         return Path(self._cache_path, name)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         # Numba would refresh the whole context here, which takes a quarter of a short run.
         rtsys.initialize(context)
-        file = self._file(signature, context.codegen())
-        try:
-            stored = file.read_bytes()
-        except OSError:
-            return None
-        checksum, code = stored[:_CHECKSUM_BYTES], stored[_CHECKSUM_BYTES:]
-        if checksum != _checksum(file, code):
-            return None
-        with contextlib.suppress(OSError):
-            os.utime(file.parent)  # the folder's time is its last use
-        return compiler.CompileResult._rebuild(context, *pickle.loads(code))
+        targets = [context.codegen().magic_tuple()]
+        if (not _record or _record.takes_portable) and (portable := portable_target(targets[0])):
+            targets.append(portable)
+        for target in targets:
+            file = self._file(signature, target)
+            if code := (_offered.get() or {}).get(file.name) or (self._on_disk and _read(file)):
+                if _record:
+                    _record.used.add(file.name)
+                return compiler.CompileResult._rebuild(context, *pickle.loads(code))
+        if not _may_compile.get():
+            raise NotCompiledError(self._py_func.__name__)
+        return None
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
-        file, code = self._file(signature, compiled.codegen), serialize.dumps(compiled._reduce())
-        draft = file.with_name(f"{file.name}.tmp.{secrets.token_hex(8)}")
-        # A folder that cannot be written costs time at the next start, and nothing else.
-        with contextlib.suppress(OSError):
-            file.parent.mkdir(parents=True, exist_ok=True)
-            _prune_once(file.parent)
+        # Code that holds addresses, as of a user's large array, runs in this process alone.
+        if not (self._on_disk or _record) or compiled.library.has_dynamic_globals:
+            return
+        file = self._file(signature, compiled.codegen.magic_tuple())
+        code = serialize.dumps(compiled._reduce())
+        if _record:
+            _record.used.add(file.name)
+            _record.compiled[file.name] = code
+        if self._on_disk:
             try:
-                draft.write_bytes(_checksum(file, code) + code)
-                draft.replace(file)
-            finally:
-                draft.unlink(missing_ok=True)
+                file.parent.mkdir(parents=True, exist_ok=True)
+                _prune_once(file.parent)
+                _write(file, _checksum(file, code) + code)
+            except OSError as error:  # it costs time at the next start, and nothing else
+                if _record:
+                    _record.unwritten = error
+
+
+def _read(file: Path) -> bytes:
+    """Its code, or nothing if it is missing or damaged."""
+    try:
+        stored = file.read_bytes()
+    except OSError:
+        return b""
+    checksum, code = stored[:_CHECKSUM_BYTES], stored[_CHECKSUM_BYTES:]
+    if checksum != _checksum(file, code):
+        return b""
+    with contextlib.suppress(OSError):
+        os.utime(file.parent)  # the folder's time is its last use
+    return code
+
+
+def _write(file: Path, content: bytes) -> None:
+    draft = file.with_name(f"{file.name}.tmp.{secrets.token_hex(8)}")
+    try:
+        draft.write_bytes(content)
+        draft.replace(file)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def _checksum(file: Path, code: bytes) -> bytes:
@@ -100,18 +192,23 @@ def _checksum(file: Path, code: bytes) -> bytes:
 
 
 def prune(current: Path) -> None:
-    """Delete other versions' kernels: those long unused, then the least recently used."""
+    """Delete other versions' kernels: those long unused, then the least recently used.
+
+    A folder that was filled ahead has no size here, so it goes only once it is long unused.
+    """
     folders = []
     with contextlib.suppress(OSError):
         for folder in current.parent.iterdir():
             if _OWN_FOLDER.fullmatch(folder.name):
                 with contextlib.suppress(OSError):  # another process may be pruning too
                     if not folder.is_symlink() and (files := _own_files(folder)):
-                        size = sum(file.lstat().st_size for file in files)
+                        counted = [] if folder / _KEEP in files else files
+                        size = sum(file.lstat().st_size for file in counted)
                         folders.append((folder.stat().st_mtime, size, folder, files))
     total = sum(size for _, size, _, _ in folders)
     for last_use, size, folder, files in sorted(folders):
-        if folder != current and (total > MAX_BYTES or time.time() - last_use > MAX_IDLE_SECONDS):
+        is_idle = time.time() - last_use > MAX_IDLE_SECONDS
+        if folder != current and (is_idle or (size and total > MAX_BYTES)):
             with contextlib.suppress(OSError):
                 for file in files:
                     file.unlink(missing_ok=True)
@@ -120,7 +217,9 @@ def prune(current: Path) -> None:
 
 
 def _own_files(folder: Path) -> list[Path]:
-    return [file for file in folder.iterdir() if _OWN_FILE.fullmatch(file.name)]
+    return [
+        file for file in folder.iterdir() if file.name == _KEEP or _OWN_FILE.fullmatch(file.name)
+    ]
 
 
 _prune_once = functools.cache(prune)

@@ -119,8 +119,7 @@ def kernel(function: Function, *, cache: bool = True, nogil: bool = True) -> Fun
     """
     options = {"nogil": nogil, "_nrt": False, "pipeline_class": KernelPipeline, **_ARITHMETIC}
     compiled = numba.njit(**options)(function)
-    if cache:
-        compiled._cache = KernelCache(function)
+    compiled._cache = KernelCache(function, on_disk=cache)
     return cast(Function, compiled)
 
 

@@ -2,13 +2,14 @@
 
 import functools
 from collections.abc import Callable, Collection, Iterable, Mapping
-from typing import Any, Literal
+from concurrent.futures import Future
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
 from manchot._jit.compilation import Floats
 from manchot.context import Context, ContextShape, checked_context
-from manchot.engine.binding import bind, initial_moment, prepare
+from manchot.engine.binding import BoundPolicy, bind, initial_moment, prepare
 from manchot.engine.entry_points import PINNED_WORDS, FastPath, PinnedRun, at_once_entries, entries
 from manchot.engine.rewards import Rewards
 from manchot.engine.single_run import CHANCES_HOLD, LEARNT, PENDING, new_single_run
@@ -21,6 +22,8 @@ Status = Literal["active", "paused", "retired"]
 # Per arm, under the names that stored states use:
 _TALLIES = ("rewards", "pending", "pending_weight")
 _PACKED = "<f8"
+# A bound policy and, if that only stands in for it, the compilation that is under way.
+Binding = tuple[BoundPolicy, Future[Any] | None]
 
 
 class Learner:
@@ -36,6 +39,9 @@ class Learner:
     counted is left out.
     """
 
+    # A service puts its own here, which never waits for the compiler.
+    binder: ClassVar[Callable[[Policy, Setting], Binding]] = lambda *given: (bind(*given), None)
+
     def __init__(self, policy: Policy, rewards: Rewards, floor: float | None = 0.0) -> None:
         """A `floor` of None is the policy's own, or else 1% an arm and at most 10% in all."""
         self.policy, self.rewards, self._floor = policy, rewards, floor
@@ -43,6 +49,7 @@ class Learner:
         self.statuses: list[Status] = []
         self.numbers: dict[Name, int] = {}
         self._features: list[Context | None] = []
+        self._compilation: Future[Any] | None = None
         self._shape = ContextShape()  # the room that there is for a context
         self._origin, self._unit = rewards.standard_units()
         self.fast_path = FastPath(usable=not policy.contextual)  # a context takes a step of its own
@@ -59,6 +66,10 @@ class Learner:
             self.count, self.credit, self.release = (
                 functools.partial(entry, address) for entry in at_once_entries()
             )
+
+    def is_outdated(self) -> bool:
+        """Whether its policy runs uncompiled, though a new learner's no longer would."""
+        return self._compilation is not None and self._compilation.done()
 
     def see(self, context: Context | None) -> None:
         """The context of the pulls, chances and rewards that follow. Here it is only checked."""
@@ -180,7 +191,7 @@ class Learner:
         check_floor(self._floor or 0.0, count)
         policy, now = self._prepared(count)
         with within(f"policy '{self.policy}'"):
-            bound = bind(self.policy, self._setting(count, shape))
+            bound, compilation = Learner.binder(self.policy, self._setting(count, shape))
             whole = self._setting(len(names), shape)  # also for the arms that are out
             block_spec = bound.block_spec._replace(
                 memory_rows=policy.memory_rows(whole),
@@ -194,6 +205,7 @@ class Learner:
         self._run.allowed[:] = active
         terms = *self.rewards.limits(), self.rewards.are_whole(), self._origin, self._unit
         self._pin_run(self.address, PinnedRun(self._run, self.fast_path.is_open, *terms))
+        self._compilation = compilation
         self._active, self._record = active, type(policy.fresh_arm(now))
         self.names, self.statuses, self._shape = names, statuses, shape
         self.numbers = {name: number for number, name in enumerate(names)}
