@@ -23,6 +23,7 @@ from .offpolicy.api import evaluate as evaluate
 from .offpolicy.api import train as train
 from .offpolicy.results import Evaluation as Evaluation
 from .offpolicy.results import Training as Training
+from .precompilation.api import precompile as precompile
 from .radio.api import RadioResult as RadioResult
 from .radio.api import RadioSweepResult as RadioSweepResult
 from .radio.api import run_radio_study as run_radio_study

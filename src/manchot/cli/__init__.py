@@ -10,6 +10,7 @@ import typer
 
 from manchot.cli import (
     allocate,
+    compile,
     data,
     evaluate,
     experiment,
@@ -51,6 +52,7 @@ app.command(cls=StoreCommand)(serve.serve)
 app.add_typer(keys.app, name="keys")
 app.command(cls=StoreCommand)(data.backup)
 app.command(cls=StoreCommand)(data.restore)
+app.command("compile", cls=Strict)(compile.compile_ahead)
 
 
 def _print_version(wanted: bool) -> None:

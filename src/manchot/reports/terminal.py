@@ -44,7 +44,9 @@ def show(heading: str, grid: Grid, summary: str = "") -> None:
 
 
 @contextlib.contextmanager
-def progress(total: int, wanted: bool | None) -> Iterator[Callable[[int], None]]:
+def progress(
+    total: int, wanted: bool | None, doing: str = "Simulating"
+) -> Iterator[Callable[[int], None]]:
     """A function to call with the work done. Short work shows nothing.
 
     A terminal or a notebook gets a bar; a log gets an occasional line, if that is `wanted`.
@@ -57,7 +59,7 @@ def progress(total: int, wanted: bool | None) -> Iterator[Callable[[int], None]]
         if wanted is False or time.monotonic() < due or debugging():  # a bar would hide a prompt
             return
         if bar is None:
-            bar = _new_bar(total)
+            bar = _new_bar(total, doing)
             if _is_watched(bar):
                 stack.enter_context(bar)
             else:
@@ -76,10 +78,10 @@ def _is_watched(bar: "Progress") -> bool:
     return bar.console.is_terminal or bar.console.is_jupyter
 
 
-def _new_bar(total: int) -> "Progress":
+def _new_bar(total: int, doing: str) -> "Progress":
     from rich.console import Console
     from rich.progress import Progress
 
     bar = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
-    bar.add_task("Simulating", total=total)
+    bar.add_task(doing, total=total)
     return bar

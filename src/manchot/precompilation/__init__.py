@@ -1,0 +1,1 @@
+"""Compiling in other processes: ahead of time, or beside a service that must not wait."""
