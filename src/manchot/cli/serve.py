@@ -48,6 +48,7 @@ def serve(
             say(f"MANCHOT_API_KEY is easy to guess; use {_SHORTEST_GOOD_KEY} characters or more")
         if not service.is_private:
             say("other hosts can connect, and keys travel in the clear: put a TLS proxy in front")
+        service.load_kernels(lambda: say("compiling; built-in code is kept for next time"))
         made = service.make_first_key()
     shown = f"\nAdministrator's key, shown only this once: {made}" if made else ""
     words = f"API and dashboard: {service.url}{shown}"

@@ -5,6 +5,7 @@ import contextlib
 import functools
 import gc
 import ipaddress
+import multiprocessing
 import os
 import socket
 import tempfile
@@ -45,13 +46,23 @@ class Service:
         admin_key: str | None,
         origins: tuple[str, ...] = (),
     ) -> None:
-        if policies:  # otherwise this process can do without Numba
-            _classes(policies)
+        _classes(policies)
         self._store, self._policies, self._admin_key = store, policies, admin_key
         self._origins = origins
         self._host, self._port = _free_address(host, port)
         self.is_private = ipaddress.ip_address(self._host).is_loopback
         self.url = f"http://{f'[{self._host}]' if ':' in self._host else self._host}:{self._port}"
+
+    def load_kernels(self, announce: Callable[[], None]) -> None:
+        """Here first, so that they are compiled once for all workers, and before any listens."""
+        self._load(announce)
+        _free_address(self._host, self._port)  # again, as that may have taken long
+
+    def _load(self, announce: Callable[[], None] = lambda: None) -> None:
+        from manchot.server.compiling import load_what_is_in_use
+
+        with contextlib.closing(Database(self._store)) as database:
+            load_what_is_in_use(database, _classes(self._policies), announce)
 
     def make_first_key(self) -> str | None:
         """Opens the store, and makes an administrator's key if there is none."""
@@ -100,9 +111,14 @@ class Service:
                 over.set()
 
     def _worker(self, folder: Path) -> Any:
+        from manchot.engine.learner import Learner
         from manchot.live.sql.store import SqlStore
         from manchot.server.app import create_app
+        from manchot.server.compiling import BackgroundBinder
 
+        if multiprocessing.get_start_method() != "fork":  # or it has them already
+            self._load()
+        Learner.binder = BackgroundBinder()
         store = SqlStore(self._store, policies=_classes(self._policies))
         app = create_app(store, self._admin_key, folder, self._origins)
         app.start()

@@ -8,10 +8,12 @@ from litestar import Response, Router, get, patch, post
 from litestar.datastructures import State
 from litestar.types import ControllerRouterHandler
 
+from manchot.live.interface import Experiment
 from manchot.live.schema import refuse_other_fields
 from manchot.live.settings import Change, Shipment
 from manchot.live.sql.store import SqlStore
 from manchot.server.bodies import parsed
+from manchot.server.compiling import once_compiled
 from manchot.server.data_routes import data_routes
 from manchot.server.openapi import NewExperiment, document
 
@@ -28,10 +30,13 @@ def list_experiments(state: State) -> Document:
     return {"experiments": _store(state).experiments()}
 
 
-@post(sync_to_thread=True)
-def create_experiment(state: State, body: bytes) -> Document:
-    refuse_other_fields(given := parsed(body), NewExperiment.model_fields)
-    return _store(state).create(**NewExperiment(**given).given()).status()
+@post()
+async def create_experiment(state: State, body: bytes) -> Document:
+    def create() -> Experiment:
+        refuse_other_fields(given := parsed(body), NewExperiment.model_fields)
+        return _store(state).create(**NewExperiment(**given).given())
+
+    return await asyncio.to_thread((await once_compiled(create)).status)
 
 
 @get("/{name:str}", sync_to_thread=True)
@@ -39,13 +44,15 @@ def show_experiment(state: State, name: str) -> Document:
     return _store(state).experiment(name).status()
 
 
-@patch("/{name:str}", sync_to_thread=True)
-def change_experiment(state: State, name: str, body: bytes) -> Document:
-    experiment = _store(state).experiment(name)
-    refuse_other_fields(given := parsed(body), Change.model_fields)
-    experiment.change(**given)
+@patch("/{name:str}")
+async def change_experiment(state: State, name: str, body: bytes) -> Document:
+    experiment = await asyncio.to_thread(_store(state).experiment, name)
+    refuse_other_fields(given := await asyncio.to_thread(parsed, body), Change.model_fields)
+    # The old policy decides until the new one is compiled. No other change waits.
+    make: Any = once_compiled if given.get("policy") else asyncio.to_thread
+    await make(lambda: experiment.change(**given))
     named = (given.get(name) or () for name in Change.BY_ARM)
-    return experiment.status_of(set().union(*named))
+    return await asyncio.to_thread(experiment.status_of, set().union(*named))
 
 
 @post("/{name:str}/ship", status_code=200, sync_to_thread=True)

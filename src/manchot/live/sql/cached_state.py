@@ -115,9 +115,14 @@ class CachedState(abc.ABC):
         with self._lock, self._database.read() as connection:
             self._follow_the_name(connection)
 
+    def _needs_a_learner(self) -> bool:
+        return (state := self._state) is None or state.learner.is_outdated()
+
     def _refresh(
         self, connection: sql.Connection, query: Statement
     ) -> tuple[ExperimentState, float]:
+        if self._needs_a_learner():
+            self._state, self._stamp = None, -1
         while True:
             if not (rows := query.rows(connection, own=self._number, known=self._stamp)):
                 self._follow_the_name(connection)
@@ -165,7 +170,7 @@ class CachedState(abc.ABC):
     @contextlib.contextmanager
     def _transaction(self) -> Iterator[tuple[Transaction, sql.Connection]]:
         self._belong_to_this_process()
-        if self._state is None:  # compile the policy first, while no other process has to wait
+        if self._needs_a_learner():  # load the policy first, while no other process has to wait
             with self._current():
                 pass
         with self._lock:
