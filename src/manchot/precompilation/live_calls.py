@@ -45,7 +45,10 @@ def use_a_bandit() -> None:
 def use_a_store() -> None:
     """Its decisions, rewards, changes and results, without any policy's own kernels."""
     now = [0.0]
-    kinds: list[dict[str, Any]] = [{"rewards": "bernoulli"}, {"reward_range": (0, 9)}]
+    kinds: list[dict[str, Any]] = [
+        {"rewards": "bernoulli"},
+        {"reward_range": (0, 9), "shares": {"a": {"min": 0.6}}, "holdout": 0.1},
+    ]
     with (
         uncompiled_policies(),
         tempfile.TemporaryDirectory(prefix="manchot-") as folder,
