@@ -27,6 +27,7 @@ from manchot.trials.api.patients import analyse_trial, randomise_trial
 from manchot.trials.api.simulation import simulate_trial
 from manchot.trials.design import Design
 from manchot.trials.sections import RULES as ALLOCATION_RULES
+from manchot.trials.tasks import compile_ahead
 
 _RUNS = 1, 64
 _QUIET: dict[str, Any] = {"threads": 1, "progress": False}
@@ -145,6 +146,7 @@ def _run_trials(rule: str | Policy) -> None:
 
 
 def _run_trials_by_rules() -> None:
+    compile_ahead()
     for rule in ALLOCATION_RULES:
         _run_trials(rule)
 
