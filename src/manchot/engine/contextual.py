@@ -149,12 +149,19 @@ class RegressionLearner(ContextualLearner):
         self.policy.check_fits(super()._setting(arms, usual))
         return super()._setting(arms, shape)
 
-    def add(self, name: Name, features: Context | None = None) -> None:
+    def add_many(self, arms: Mapping[Name, Context | None]) -> None:
+        if not any(arms.values()):
+            super().add_many(arms)
+            return
+        for name, features in arms.items():
+            self._add_among_similar(name, features)
+
+    def _add_among_similar(self, name: Name, features: Context | None) -> None:
         """An arm with features starts from the models of arms that are like it."""
         known = [
             arm for arm in self.state(False)["arms"] if arm["features"] and arm["state"]["model"]
         ]
-        super().add(name, features)
+        super().add_many({name: features})
         if not (features and known):
             return
         pulls = np.array([max(arm["state"]["pulls"], 1) for arm in known])

@@ -245,30 +245,38 @@ class Learner:
             raise not_found("arm", name, self.names) from None
 
     def add(self, name: Name, features: Context | None = None) -> None:
-        if name in self.numbers:
-            raise ConflictError(
-                f"there is already an arm {name!r}, which is {self.statuses[self.numbers[name]]}"
-            )
+        self.add_many({name: features})
+
+    def add_many(self, arms: Mapping[Name, Context | None]) -> None:
+        """Each with its features, as if one after another. The state is copied only once."""
         state = self.state()
         others = [
             self._record(**arm["state"]) for arm in state["arms"] if arm["status"] == "active"
         ]
-        policy, now = self._prepared(len(others) + 1)
-        state["arms"].append(
-            _new_arm(name, policy.newcomer(others, now), 0.0)
-            | {"features": features and checked_context(features)}
-        )
-        policy.note_new_arms(state["memory"])
+        for name, features in arms.items():
+            if name in self.numbers:
+                status = self.statuses[self.numbers[name]]
+                raise ConflictError(f"there is already an arm {name!r}, which is {status}")
+            policy, now = self._prepared(len(others) + 1)
+            others.append(record := policy.newcomer(others, now))
+            state["arms"].append(
+                _new_arm(name, record, 0.0) | {"features": features and checked_context(features)}
+            )
+            policy.note_new_arms(state["memory"])
         self.restore(state)
 
     def set_status(self, name: Name, status: Status) -> None:
+        self.set_statuses([name], status)
+
+    def set_statuses(self, names: Iterable[Name], status: Status) -> None:
         state = self.state()
-        arm = state["arms"][self.number_of(name)]
-        if arm["status"] == "retired" != status:
-            raise ConflictError(f"arm {name!r} is retired, which is for good")
-        if (arm["status"] == "active") != (status == "active"):
-            self.policy.note_new_arms(state["memory"])
-        arm["status"] = status
+        for name in names:
+            arm = state["arms"][self.number_of(name)]
+            if arm["status"] == "retired" != status:
+                raise ConflictError(f"arm {name!r} is retired, which is for good")
+            if (arm["status"] == "active") != (status == "active"):
+                self.policy.note_new_arms(state["memory"])
+            arm["status"] = status
         self.restore(state)
 
     def mask(self, among: Collection[Name] | None) -> Floats:

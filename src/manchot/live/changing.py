@@ -36,10 +36,14 @@ def changed(earlier: ExperimentState, change: Change, own: OwnPolicies) -> Exper
             f"an experiment has at most {MAX_ARMS:,} arms that are not retired, unless it is a"
             " catalogue"
         )
-    for arm in change.add:
-        if arm not in draft.numbers or draft.statuses[draft.numbers[arm]] != "active":
-            draft.add(arm, (change.features or {}).get(arm))  # so that a retry is safe
-            tallies.append(Tally())
+    active = {name for name, arm in draft.numbers.items() if draft.statuses[arm] == "active"}
+    # An arm that is active already is passed over, so that a retry is safe.
+    new: dict[Name, Any] = {
+        arm: (change.features or {}).get(arm) for arm in change.add if arm not in active
+    }
+    if new:
+        draft.add_many(new)
+        tallies += [Tally() for _ in new]
     moves: dict[Status, tuple[str, ...]] = {
         "active": change.resume,
         "paused": change.pause,
@@ -49,7 +53,8 @@ def changed(earlier: ExperimentState, change: Change, own: OwnPolicies) -> Exper
         for arm in arms:
             if arm in draft.numbers and draft.statuses[draft.numbers[arm]] == "active":
                 progress.out_after[arm] = progress.decisions
-            draft.set_status(arm, status)
+        if arms:
+            draft.set_statuses(arms, status)
     learner, learnt = learner_for(settings, own), draft.state()
     if not learn_alike(learner.policy, draft.policy):
         learnt = starting_afresh(learner, learnt, _counts_for(learner, draft.names, tallies))

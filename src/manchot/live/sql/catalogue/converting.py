@@ -129,9 +129,8 @@ def to_arms(
     state = ExperimentState.of_arms(
         settings, creation, policies, dataclasses.replace(earlier.progress)
     )
-    for item in every:
-        if item.status != "active":
-            state.learner.set_status(item.name, "paused" if item.status in LIVE else "retired")
+    state.learner.set_statuses((i.name for i in every if i.status == "paused"), "paused")
+    state.learner.set_statuses((i.name for i in every if i.status not in LIVE), "retired")
     state.tallies = [counted[item.arm][0] for item in every]
     state.payloads = Payloads().changed({i.name: json.loads(i.payload) for i in every if i.payload})
     made = state.progress
