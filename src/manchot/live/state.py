@@ -24,7 +24,7 @@ from manchot.live.catalogue_state import (
 from manchot.live.clipping import clipped
 from manchot.live.control.caps import Showings, room_left
 from manchot.live.control.payloads import Payloads
-from manchot.live.control.shares import BEAR_ON_SHARES, Shares
+from manchot.live.control.shares import BEAR_ON_SHARES, Shares, load_kernel
 from manchot.live.control_settings import Cap
 from manchot.live.policy_settings import OwnPolicies, policy_of, updated
 from manchot.live.progress import OlderQueue, Progress, Tally, stored_tallies, tally_values
@@ -310,4 +310,6 @@ def _check_catalogue(creation: Creation, settings: ExperimentSettings) -> None:
 
 
 def learner_for(settings: ExperimentSettings, own: OwnPolicies) -> Learner:
+    if settings.shares:
+        load_kernel()
     return new_learner(policy_of(settings, own), settings.declared(), settings.floor)

@@ -7,6 +7,7 @@ from manchot._jit.on_demand import on_demand
 from manchot._jit.pointers import pointer_to
 from manchot._jit.references import by_value
 from manchot.engine.single_run import CHANCES_HOLD, SingleRun, find_chances
+from manchot.numerics.shares import share_out
 from manchot.trials.look import arms_left
 from manchot.trials.plan import (
     BLOCKED,
@@ -112,47 +113,14 @@ def _pin_fixed(plan: TrialPlan, trial: Trial) -> None:
         )
 
 
-@inline
-def _share_out(plan: TrialPlan, trial: Trial) -> bool:
-    """Split what is not pinned by weight, and pin the arms that break a limit. True if any did.
-
-    Only the side with more to give up is pinned at once, since that may cure the other.
-    """
-    room, weight, free = 1.0, 0.0, 0
-    for arm in range(plan.arms):
-        if math.isnan(trial.pinned[arm]):
-            weight, free = weight + trial.shares[arm], free + 1
-        else:
-            room -= trial.pinned[arm]
-    short = over = 0.0
-    for arm in range(plan.arms):
-        if math.isnan(trial.pinned[arm]):
-            trial.shares[arm] = max(room, 0.0) * (
-                trial.shares[arm] / weight if weight else 1 / free
-            )
-            short += max(plan.minimum[arm] - trial.shares[arm], 0.0)
-            over += max(trial.shares[arm] - plan.maximum[arm], 0.0)
-    for arm in range(plan.arms):
-        if math.isnan(trial.pinned[arm]):
-            if short >= over and trial.shares[arm] < plan.minimum[arm]:
-                trial.pinned[arm] = plan.minimum[arm]
-            elif short < over and trial.shares[arm] > plan.maximum[arm]:
-                trial.pinned[arm] = plan.maximum[arm]
-    return short + over > 0
-
-
 @on_demand
 def within_limits(plan: TrialPlan, trial: Trial, run: SingleRun, looked: bool) -> bool:
     if not _weigh(plan, trial, run, looked):
         return False
     _pin_fixed(plan, trial)
-    while _share_out(plan, trial):
-        pass
+    share_out(trial.shares, trial.pinned, plan.minimum, plan.maximum, plan.arms, 1.0)
     total = 0.0
     for arm in range(plan.arms):
-        trial.shares[arm] = (
-            trial.shares[arm] if math.isnan(trial.pinned[arm]) else trial.pinned[arm]
-        )
         total += trial.shares[arm]
     for arm in range(plan.arms):  # once arms have left, the limits may no longer add up to 1
         even = (not trial.left[arm]) / arms_left(plan, trial) if not total else 0.0

@@ -6,6 +6,7 @@ from manchot._jit.compilation import Floats
 from manchot.engine.learner import Learner
 from manchot.errors import InputError
 from manchot.live.settings import ExperimentSettings
+from manchot.numerics.shares import share_out_arrays
 
 # The changes after which the limits are checked. A pause must never be refused, so it is not one.
 BEAR_ON_SHARES = {
@@ -87,14 +88,11 @@ def projected(weights: Floats, low: Floats, high: Floats, total: float) -> Float
         return high * float(total / high.sum())
     if low.sum() >= total:
         return low * float(total / low.sum())
-    shares, free = np.zeros_like(weights), high > 0
-    while free.any():
-        split = weights[free] if weights[free].any() else np.ones(free.sum())
-        shares[free] = max(total - shares[~free].sum(), 0) * (split / split.sum())
-        bounded = np.clip(shares, low, high)
-        # Only the side with more to give up is fixed at once, since that may cure the other.
-        fixed = bounded > shares if (bounded - shares).sum() > 0 else bounded < shares
-        if not fixed.any():
-            break
-        shares[fixed], free = bounded[fixed], free & ~fixed
+    shares = weights.copy()
+    share_out_arrays(shares, np.where(high > 0, np.nan, 0.0), low, high, float(total))
     return shares
+
+
+def load_kernel() -> None:
+    """So that the first decision need not, while it holds the experiment."""
+    projected(np.ones(2), np.zeros(2), np.ones(2), 1.0)
