@@ -120,14 +120,14 @@ class Kernel(CPUDispatcher):  # type: ignore[misc]
 
     def __init__(self, function: Any, options: dict[str, Any], cache: bool) -> None:
         super().__init__(function, {}, options, KernelPipeline)
-        if cache:
-            self._cache = KernelCache(function, wrapped="no_cpython_wrapper" not in options)
+        wrapped = "no_cpython_wrapper" not in options
+        self._cache = KernelCache(function, on_disk=cache, wrapped=wrapped)
 
     @functools.cached_property
     def without_wrapper(self) -> "Kernel":
         """Python's way in, which unpacks every array, is often more code than the kernel itself."""
         options = self.targetoptions | {"no_cpython_wrapper": True}
-        return Kernel(self.py_func, options, isinstance(self._cache, KernelCache))
+        return Kernel(self.py_func, options, self._cache.on_disk)
 
     @functools.cached_property
     def _numba_type_(self) -> Any:

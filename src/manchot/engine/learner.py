@@ -2,7 +2,8 @@
 
 import functools
 from collections.abc import Callable, Collection, Iterable, Mapping
-from typing import Any, Literal, Self
+from concurrent.futures import Future
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 
@@ -28,6 +29,8 @@ Status = Literal["active", "paused", "retired"]
 # Per arm, under the names that stored states use:
 _TALLIES = ("rewards", "pending", "pending_weight")
 _PACKED = "<f8"
+# A bound policy and, if that only stands in for it, the compilation that is under way.
+Binding = tuple[BoundPolicy, Future[Any] | None]
 
 
 class Learner:
@@ -43,6 +46,9 @@ class Learner:
     counted is left out.
     """
 
+    # A service puts its own here, which never waits for the compiler.
+    binder: ClassVar[Callable[[Policy, Setting], Binding]] = lambda *given: (bind(*given), None)
+
     def __init__(self, policy: Policy, rewards: Rewards, floor: float | None = 0.0) -> None:
         """A `floor` of None is the policy's own, or else 1% an arm and at most 10% in all."""
         self.policy, self.rewards, self._floor = policy, rewards, floor
@@ -50,6 +56,7 @@ class Learner:
         self.statuses: list[Status] = []
         self.numbers: dict[Name, int] = {}
         self._features: list[Context | None] = []
+        self._compilation: Future[Any] | None = None
         self._shape = ContextShape()  # the room that there is for a context
         self._origin, self._unit = rewards.standard_units()
         self.fast_path = FastPath(usable=not policy.contextual)  # a context takes a step of its own
@@ -70,6 +77,10 @@ class Learner:
             self.count, self.credit, self.release = (
                 functools.partial(entry, address) for entry in at_once_entries()
             )
+
+    def is_outdated(self) -> bool:
+        """Whether its policy runs uncompiled, though a new learner's no longer would."""
+        return self._compilation is not None and self._compilation.done()
 
     def see(self, context: Context | None) -> None:
         """The context of the pulls, chances and rewards that follow. Here it is only checked."""
@@ -212,7 +223,8 @@ class Learner:
         self._draw_keys()
 
     def _bind(self, setting: Setting) -> BoundPolicy:
-        return bind(self.policy, setting)
+        bound, self._compilation = Learner.binder(self.policy, setting)
+        return bound
 
     def _pin(self) -> None:
         terms = *self.rewards.limits(), self.rewards.are_whole(), self._origin, self._unit
@@ -251,30 +263,38 @@ class Learner:
             raise not_found("arm", name, self.names) from None
 
     def add(self, name: Name, features: Context | None = None) -> None:
-        if name in self.numbers:
-            raise ConflictError(
-                f"there is already an arm {name!r}, which is {self.statuses[self.numbers[name]]}"
-            )
+        self.add_many({name: features})
+
+    def add_many(self, arms: Mapping[Name, Context | None]) -> None:
+        """Each with its features, as if one after another. The state is copied only once."""
         state = self.state()
         others = [
             self._record(**arm["state"]) for arm in state["arms"] if arm["status"] == "active"
         ]
-        policy, now = self._prepared(len(others) + 1)
-        state["arms"].append(
-            _new_arm(name, policy.newcomer(others, now), 0.0)
-            | {"features": features and checked_context(features)}
-        )
-        policy.note_new_arms(state["memory"])
+        for name, features in arms.items():
+            if name in self.numbers:
+                status = self.statuses[self.numbers[name]]
+                raise ConflictError(f"there is already an arm {name!r}, which is {status}")
+            policy, now = self._prepared(len(others) + 1)
+            others.append(record := policy.newcomer(others, now))
+            state["arms"].append(
+                _new_arm(name, record, 0.0) | {"features": features and checked_context(features)}
+            )
+            policy.note_new_arms(state["memory"])
         self.restore(state)
 
     def set_status(self, name: Name, status: Status) -> None:
+        self.set_statuses([name], status)
+
+    def set_statuses(self, names: Iterable[Name], status: Status) -> None:
         state = self.state()
-        arm = state["arms"][self.number_of(name)]
-        if arm["status"] == "retired" != status:
-            raise ConflictError(f"arm {name!r} is retired, which is for good")
-        if (arm["status"] == "active") != (status == "active"):
-            self.policy.note_new_arms(state["memory"])
-        arm["status"] = status
+        for name in names:
+            arm = state["arms"][self.number_of(name)]
+            if arm["status"] == "retired" != status:
+                raise ConflictError(f"arm {name!r} is retired, which is for good")
+            if (arm["status"] == "active") != (status == "active"):
+                self.policy.note_new_arms(state["memory"])
+            arm["status"] = status
         self.restore(state)
 
     def mask(self, among: Collection[Name] | None) -> Floats:

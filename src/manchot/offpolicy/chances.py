@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from manchot._jit.compilation import Floats
-from manchot.offpolicy.arm_sets import ENTRIES_AT_ONCE, Indices, spread, starts_of
+from manchot.offpolicy.arm_sets import ENTRIES_AT_ONCE, Indices, batches, spread, starts_of
 from manchot.offpolicy.features import one_hot
 from manchot.offpolicy.logged import LoggedDecisions
 from manchot.offpolicy.reward_model import RewardModel
@@ -34,7 +34,7 @@ class ChanceSums:
         self.log, self._folds, self._model = log, log.folds(folds), model
         self._pulls = np.zeros((folds, len(log.names)))
         self._modelled = np.zeros(int(log.positions.max(initial=0)) + 1)
-        self._waiting: list[tuple[int, int, Floats]] = []
+        self._waiting: list[tuple[int, Floats]] = []
         self._size = 0
 
     def add(self, rows: Indices, groups: Indices, chances: sparse.csr_array) -> None:
@@ -53,23 +53,35 @@ class ChanceSums:
                 arms = self.log.arm_sets.arms[own.indices]
                 self._pulls[fold] += np.bincount(arms, pulls, len(self.log.names))
 
-    def add_stretch(self, start: int, stop: int, chances: Floats) -> None:
-        """The next rows, which have one set, and these chances of its entries."""
-        self._waiting.append((start, stop, chances))
-        self._size += len(chances) + stop - start + 20  # an array itself takes about 20 words
+    def add_stretches(self, edges: Indices, chances: Floats) -> None:
+        """The rows between two `edges` have one set. `chances` are of its entries, end to end."""
+        self.add_groups(
+            np.arange(edges[0], edges[-1]),
+            np.repeat(np.arange(len(edges) - 1), np.diff(edges)),
+            self.log.sets[edges[:-1]],
+            chances,
+        )
+
+    def add_groups(self, rows: Indices, groups: Indices, sets: Indices, chances: Floats) -> None:
+        """As `add`, where each group has a set, and `chances` are of their entries, end to end."""
+        arm_sets = self.log.arm_sets
+        parts = chances, spread(arm_sets.starts, sets)[1], starts_of(arm_sets.sizes[sets])
+        self.add(rows, groups, sparse.csr_array(parts, (len(sets), len(arm_sets.arms))))
+
+    def add_rows(self, first: int, chances: Floats) -> None:
+        """Later rows than the last, which have one set. `chances` are [row, entry]."""
+        self._waiting.append((first, chances))
+        self._size += chances.size + 20  # an array itself takes about 20 words
         if self._size > ENTRIES_AT_ONCE:
             self._flush()
 
     def _flush(self) -> None:
         if self._waiting:
-            starts, stops, chances = zip(*self._waiting, strict=True)
-            log, first, lengths = self.log, np.array(starts), np.subtract(stops, starts)
-            sets = log.set_of_row[first] if len(log.set_of_row) else np.zeros(len(first), int)
-            _, entries = spread(log.arm_sets.starts, sets)
-            parts = np.concatenate(chances), entries, starts_of(log.arm_sets.sizes[sets])
-            groups = np.repeat(np.arange(len(first)), lengths)
-            rows = np.arange(len(groups)) + (first - starts_of(lengths)[:-1])[groups]
-            self.add(rows, groups, sparse.csr_array(parts, (len(first), len(log.arm_sets.arms))))
+            firsts, parts = zip(*self._waiting, strict=True)
+            lengths = np.array(list(map(len, parts)))
+            groups = np.arange(lengths.sum())
+            rows = groups + np.repeat(firsts - starts_of(lengths)[:-1], lengths)
+            self.add_groups(rows, groups, self.log.sets[rows], np.concatenate(parts, axis=None))
             self._waiting, self._size = [], 0
 
     def result(self, chances: TargetChances) -> TargetChances:
@@ -81,10 +93,12 @@ class ChanceSums:
     def of_shares(self, shares: Floats) -> TargetChances:
         """A share for each entry of the log's sets. They are rescaled to add up to 1 in each."""
         log, sets = self.log, self.log.arm_sets
-        parts = shares, np.arange(len(shares), dtype=np.int32), sets.starts
+        parts = shares, np.arange(len(shares), dtype=np.int32), sets.starts.astype(np.int32)
         chances = sparse.csr_array(parts, (len(sets), len(shares)))
         totals = chances.sum(axis=1)
-        chances.data /= np.repeat(np.where(totals > 0, totals, 1), sets.sizes)
+        for some in batches(sets.sizes):
+            divisors = np.repeat(np.where(totals[some] > 0, totals[some], 1), sets.sizes[some])
+            chances.data[sets.starts[some.start] : sets.starts[some.stop]] /= divisors
         if len(sets) > 1:
             self.add(np.arange(len(log)), log.set_of_row, chances)
             by_row, playable = chances.data[log.entries], totals[log.set_of_row] > 0

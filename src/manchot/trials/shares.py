@@ -2,9 +2,12 @@
 
 import math
 
-from manchot._jit.compilation import inline, subroutine
+from manchot._jit.compilation import inline
+from manchot._jit.on_demand import on_demand
 from manchot._jit.pointers import pointer_to
+from manchot._jit.references import by_value
 from manchot.engine.single_run import CHANCES_HOLD, SingleRun, find_chances
+from manchot.numerics.shares import share_out
 from manchot.trials.look import arms_left
 from manchot.trials.plan import (
     BLOCKED,
@@ -24,13 +27,8 @@ from manchot.trials.probabilities import comparable, is_scored, rank
 MINIMISING_CHANCE = 0.8  # that minimisation picks an arm that helps the balance most
 
 
-@inline
-def changes_with_each_patient(plan: TrialPlan) -> bool:
-    return plan.rule == BLOCKED or plan.rule == MINIMISATION or plan.rule == POLICY
-
-
-@inline
-def _by_blocks(plan: TrialPlan, trial: Trial, stratum: int) -> float:
+@on_demand
+def _by_blocks(plan: TrialPlan, trial: Trial, stratum: int) -> None:
     """Each stratum has its own blocks. A real trial may have overdrawn an arm's places."""
     places, most, total = pointer_to(trial.places, stratum * plan.arms), -math.inf, 0.0
     for arm in range(plan.arms):
@@ -45,10 +43,11 @@ def _by_blocks(plan: TrialPlan, trial: Trial, stratum: int) -> float:
     for arm in range(plan.arms):
         trial.shares[arm] = 0.0 if trial.left[arm] else max(places[arm], 0.0)
         total += trial.shares[arm]
-    return total
+    for arm in range(plan.arms):
+        trial.shares[arm] /= total
 
 
-@subroutine
+@on_demand
 def _by_minimisation(plan: TrialPlan, trial: Trial, stratum: int) -> None:
     """Pocock and Simon's: favour the arms with fewest patients who share this one's levels."""
     least, tied, arms = math.inf, 0, arms_left(plan, trial)
@@ -63,6 +62,18 @@ def _by_minimisation(plan: TrialPlan, trial: Trial, stratum: int) -> None:
     for arm in range(plan.arms):
         share = favoured / tied if trial.shares[arm] == least else (1 - favoured) / (arms - tied)
         trial.shares[arm] = 0.0 if trial.left[arm] else share
+
+
+@on_demand
+def _by_policy(plan: TrialPlan, trial: Trial, run: SingleRun) -> bool:
+    for arm in range(plan.arms):
+        if run.allowed[arm] != (not trial.left[arm]):
+            run.allowed[arm], run.clock[CHANCES_HOLD] = not trial.left[arm], 0
+    if not find_chances(by_value(run)):
+        return False
+    for arm in range(plan.arms):
+        trial.shares[arm] = run.chances[arm]
+    return True
 
 
 @inline
@@ -87,13 +98,7 @@ def _weigh(plan: TrialPlan, trial: Trial, run: SingleRun, looked: bool) -> bool:
             others = failures - (trial.counts.pulls[arm] - trial.counts.total[arm])
             trial.shares[arm] += trial.counts.total[arm] + others / (plan.arms - 1)
     elif plan.rule == POLICY:
-        for arm in range(plan.arms):
-            if run.allowed[arm] != (not trial.left[arm]):
-                run.allowed[arm], run.clock[CHANCES_HOLD] = not trial.left[arm], 0
-        if not find_chances(run):
-            return False
-        for arm in range(plan.arms):
-            trial.shares[arm] = run.chances[arm]
+        return _by_policy(plan, trial, run)
     return True
 
 
@@ -108,47 +113,14 @@ def _pin_fixed(plan: TrialPlan, trial: Trial) -> None:
         )
 
 
-@inline
-def _share_out(plan: TrialPlan, trial: Trial) -> bool:
-    """Split what is not pinned by weight, and pin the arms that break a limit. True if any did.
-
-    Only the side with more to give up is pinned at once, since that may cure the other.
-    """
-    room, weight, free = 1.0, 0.0, 0
-    for arm in range(plan.arms):
-        if math.isnan(trial.pinned[arm]):
-            weight, free = weight + trial.shares[arm], free + 1
-        else:
-            room -= trial.pinned[arm]
-    short = over = 0.0
-    for arm in range(plan.arms):
-        if math.isnan(trial.pinned[arm]):
-            trial.shares[arm] = max(room, 0.0) * (
-                trial.shares[arm] / weight if weight else 1 / free
-            )
-            short += max(plan.minimum[arm] - trial.shares[arm], 0.0)
-            over += max(trial.shares[arm] - plan.maximum[arm], 0.0)
-    for arm in range(plan.arms):
-        if math.isnan(trial.pinned[arm]):
-            if short >= over and trial.shares[arm] < plan.minimum[arm]:
-                trial.pinned[arm] = plan.minimum[arm]
-            elif short < over and trial.shares[arm] > plan.maximum[arm]:
-                trial.pinned[arm] = plan.maximum[arm]
-    return short + over > 0
-
-
-@subroutine
-def _within_limits(plan: TrialPlan, trial: Trial, run: SingleRun, looked: bool) -> bool:
+@on_demand
+def within_limits(plan: TrialPlan, trial: Trial, run: SingleRun, looked: bool) -> bool:
     if not _weigh(plan, trial, run, looked):
         return False
     _pin_fixed(plan, trial)
-    while _share_out(plan, trial):
-        pass
+    share_out(trial.shares, trial.pinned, plan.minimum, plan.maximum, plan.arms, 1.0)
     total = 0.0
     for arm in range(plan.arms):
-        trial.shares[arm] = (
-            trial.shares[arm] if math.isnan(trial.pinned[arm]) else trial.pinned[arm]
-        )
         total += trial.shares[arm]
     for arm in range(plan.arms):  # once arms have left, the limits may no longer add up to 1
         even = (not trial.left[arm]) / arms_left(plan, trial) if not total else 0.0
@@ -157,20 +129,12 @@ def _within_limits(plan: TrialPlan, trial: Trial, run: SingleRun, looked: bool) 
 
 
 @inline
-def weigh_arms(plan: TrialPlan, trial: Trial, run: SingleRun, looked: bool, stratum: int) -> float:
-    """Fill `trial.shares` up to a factor, which is returned: 1 but for blocks, and 0 for a NaN."""
-    if plan.rule == BLOCKED:
-        return _by_blocks(plan, trial, stratum)
-    if plan.rule == MINIMISATION:
-        _by_minimisation(plan, trial, stratum)
-        return 1.0
-    return 1.0 * _within_limits(plan, trial, run, looked)
-
-
-@subroutine
 def allocate(plan: TrialPlan, trial: Trial, run: SingleRun, looked: bool, stratum: int) -> bool:
     """Fill `trial.shares`. False if a policy gave NaN. `looked` says that a look has been held."""
-    total = weigh_arms(plan, trial, run, looked, stratum)
-    for arm in range(plan.arms):
-        trial.shares[arm] /= total
-    return total > 0
+    if plan.rule == BLOCKED:
+        _by_blocks(plan, trial, stratum)
+    elif plan.rule == MINIMISATION:
+        _by_minimisation(plan, trial, stratum)
+    else:
+        return within_limits(plan, trial, run, looked)
+    return True

@@ -3,7 +3,7 @@
 import contextlib
 import functools
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sql
 
@@ -36,6 +36,9 @@ from manchot.live.status import status_of
 from manchot.live.transaction import Answer, Call, Transaction
 from manchot.live.transaction.pages import fault_of_separate_arms, obstacle_to_a_catalogue
 
+if TYPE_CHECKING:
+    import polars as pl
+
 _SETTLED_PER_TRANSACTION = 10_000
 _PRUNED_WHILE_SETTLING, _PRUNED_PER_REQUEST = 200_000, 8  # rows; enough to outpace the traffic
 
@@ -43,6 +46,9 @@ _PRUNED_WHILE_SETTLING, _PRUNED_PER_REQUEST = 200_000, 8  # rows; enough to outp
 class SqlExperiment(CachedState, Experiment):
     def serve(self, calls: Sequence[Call]) -> list[Answer]:
         """Many calls in one commit. Each is a list of requests for decisions, or of rewards."""
+        if not any(calls):  # which is how a client asks whether the experiment exists
+            self.check_exists()
+            return [[] for _ in calls]
         answers = self._serve(calls)
         if (due := self._overdue) is not None:
             with contextlib.suppress(Exception):  # the calls are committed; `settle` reports it
@@ -228,21 +234,23 @@ class SqlExperiment(CachedState, Experiment):
     def status(self) -> dict[str, Any]:
         return self.status_of(None)
 
-    def status_of(self, arms: Collection[str] | None) -> dict[str, Any]:
-        """The status, which in a large catalogue lists only these arms."""
+    def status_of(self, arms: Collection[str] | None, least_rewards: int = 0) -> dict[str, Any]:
+        """The status. A large catalogue lists only these arms, and any only those so rewarded."""
         self.settle()
         with self._current_catalogue() as (catalogue, state, now):
             if catalogue is None:
                 return {"name": self.name, "now": now, **status_of(state)}
             reader = StatusReader(catalogue, arms)
         with self._database.read() as connection:
-            return {"name": self.name, "now": now, **reader.status(connection)}
+            return {"name": self.name, "now": now, **reader.status(connection, least_rewards)}
 
-    def _catalogue_overview(self, with_past: bool = False) -> dict[str, Any] | None:
+    def _catalogue_overview(
+        self, with_past: bool = False, least_rewards: int = 0
+    ) -> dict[str, Any] | None:
         with self._current() as (state, _):
             if state.catalogue is None:
                 return None
-        status = self.status()
+        status = self.status_of(None, least_rewards)
         return self._looks.of_catalogue(status, with_past) if status["catalogue"] else None
 
     def results(self) -> dict[str, Any]:
@@ -255,7 +263,7 @@ class SqlExperiment(CachedState, Experiment):
 
     def summary(self) -> dict[str, Any]:
         """Its entry in `Store.summaries`."""
-        found = self._catalogue_overview()
+        found = self._catalogue_overview(least_rewards=catalogue_results.MIN_REWARDS)  # to lead
         return results.summary(found, found) if found else self._looks.summary()
 
     def count_evidence(self) -> bool:
@@ -273,6 +281,12 @@ class SqlExperiment(CachedState, Experiment):
             reader = LogReader(self._number, state)
         with self._database.read() as connection:
             return reader.page(connection, after, limit, wanted)
+
+    def _log_frame(self, after: int, limit: int, wanted: LogFilter) -> "pl.DataFrame":
+        with self._current() as (state, _):
+            reader = LogReader(self._number, state)
+        with self._database.read() as connection:
+            return reader.frame(connection, after, limit, wanted)
 
 
 def _calls_for_a_catalogue(state: ExperimentState, calls: Sequence[Call]) -> bool:
