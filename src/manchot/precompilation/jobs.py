@@ -37,7 +37,6 @@ _STUDIES: list[dict[str, Any]] = [
     {"plays": 2},
     {"plays": 2, "delay": 2},
     {"floor": 0.01, "history": True},
-    {"horizon": 4_096, "runs": [1]},  # a long run alone may have a loop of its own
 ]
 _FREE = [0.2, 0.5, 0.7]
 _SCENARIOS: dict[str, dict[str, Any]] = {
