@@ -27,6 +27,7 @@ from manchot.live.sql.memory_pages import PagedMemory
 from manchot.live.sql.results.looks import Looks
 from manchot.live.sql.schema import events, experiments
 from manchot.live.sql.statements import Statement
+from manchot.live.sql.tail import LogTail
 from manchot.live.sql.unit_index import UnitIndex
 from manchot.live.sql.upkeep import Schedule, steps_of
 from manchot.live.state import ExperimentState
@@ -96,6 +97,7 @@ class CachedState(abc.ABC):
         )
         self._copy: CatalogueCopy | None = None
         self._open: OpenCatalogue | None = None  # in the transaction that is under way
+        self._tail: LogTail | None = None
         self._overdue: float | None = None  # when pruning fell due, if it has, as last read
         self._state: ExperimentState | None = None
         self._stamp, self._is_split, self._is_shipped = -1, False, False
@@ -129,6 +131,7 @@ class CachedState(abc.ABC):
                 continue
             stamp, text, memory, self._wake, self._indexed, now = rows[0]
             if text is not None:
+                self._tail = None  # another process has written, or a commit has failed
                 catch_up = functools.partial(models.catch_up, connection, self._number)
                 outdated, self._state, self._stamp = self._state, None, -1
                 state = ExperimentState.load(text, memory, self._policies, outdated, catch_up)
@@ -168,7 +171,8 @@ class CachedState(abc.ABC):
             yield self._opened(connection, state), state, now
 
     @contextlib.contextmanager
-    def _transaction(self) -> Iterator[tuple[Transaction, sql.Connection]]:
+    def _transaction(self, with_tail: bool = False) -> Iterator[tuple[Transaction, sql.Connection]]:
+        """`with_tail` is for one that changes separate arms' decisions only through its log."""
         self._belong_to_this_process()
         if self._needs_a_learner():  # load the policy first, while no other process has to wait
             with self._current():
@@ -191,7 +195,11 @@ class CachedState(abc.ABC):
                         self._open.save_model_if_due()
                     elif not self._is_split:  # an earlier release may have shortened the window
                         transaction.split_queue(self._events(connection, OF_THE_WINDOW))
+                    if with_tail and not self._open:
+                        log.tail = self._tail or LogTail()
                     yield transaction, connection
+                    if self._open:  # it may have just become a catalogue
+                        log.tail = None
                     changes = self._open and self._open.take_changes()
                     models.save_if_due(connection, self._number, transaction.state)
                     self._pages.save(connection, transaction.state)
@@ -211,6 +219,7 @@ class CachedState(abc.ABC):
                             tallies.save(connection, self._number, changes, day_end)
                         _saving(*saved).run(connection, saved | {"own": self._number})
                 self._is_split = True
+                self._tail = log.tail_after_commit(state.progress.settled)
             except BaseException:
                 self._state, self._stamp = None, -1  # memory may be ahead of the database
                 self._pages = PagedMemory(self._number)

@@ -64,7 +64,7 @@ class SqlExperiment(CachedState, Experiment):
                     return [shipping.answer(state, call) for call in calls]
         if self._copy is None or self._copy.stored is None:
             self._load_the_model(calls)
-        with self._transaction() as (transaction, connection):
+        with self._transaction(with_tail=True) as (transaction, connection):
             if transaction.state.progress.shipped is not None:
                 return shipping.serve(transaction, calls)
             if self._open is None and _calls_for_a_catalogue(transaction.state, calls):
@@ -224,7 +224,7 @@ class SqlExperiment(CachedState, Experiment):
         with self._current() as (state, began):
             is_due = state.progress.is_due(began)
         while is_due:
-            with self._transaction() as (transaction, _):
+            with self._transaction(with_tail=True) as (transaction, _):
                 if not transaction.settle(_SETTLED_PER_TRANSACTION):
                     break
             deleting.pause()

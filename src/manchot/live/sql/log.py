@@ -3,6 +3,7 @@
 Nothing here reads more of the log than the rows that it is asked about.
 """
 
+import contextlib
 import json
 import math
 import operator
@@ -17,6 +18,7 @@ from manchot.live.sql import bulk, identifiers, reward_queries
 from manchot.live.sql.reward_queries import DRAW_COLUMNS, VISIT_COLUMNS
 from manchot.live.sql.schema import aliases, decisions, events, items, receipts, rewards, visits
 from manchot.live.sql.statements import Lookup, Statement
+from manchot.live.sql.tail import LogTail
 from manchot.live.sql.unit_index import UnitIndex
 from manchot.live.transaction.log import Row
 
@@ -45,6 +47,7 @@ _CHANGING = ["reward", "late_reward", *_NOT_RETURNED]
 
 class SqlLog:
     units: UnitIndex  # set by a transaction that holds the experiment
+    tail: LogTail | None = None  # set by one that changes decisions only through this class
 
     def __init__(self, connection: sql.Connection, experiment: int, secret: bytes) -> None:
         self.connection, self._own, self.secret = connection, experiment, secret
@@ -74,7 +77,10 @@ class SqlLog:
     def _read_draws(self, numbers: Iterable[int]) -> set[int]:
         """With the latest visits of those whose units have returned. Gives their numbers."""
         wanted = [number for number in numbers if number not in self._rows]
-        rows = _DRAWS.rows(self.connection, self._own, wanted)
+        tail = self.tail.rows if self.tail else {}
+        kept = {number: row for number in wanted if (row := tail.get(number))}
+        rows = _DRAWS.rows(self.connection, self._own, [n for n in wanted if n not in kept])
+        rows += [tuple(map(row.get, DRAW_COLUMNS)) for row in kept.values()]
         new = {row[_NUMBER]: dict(zip(DRAW_COLUMNS, row, strict=True)) for row in rows}
         self._rows |= new
         returned = [row for row in new.values() if row["visit"]]
@@ -143,9 +149,9 @@ class SqlLog:
 
     def outcomes(self, after: int, until: int) -> Sequence[Any]:
         """(arm, reward, probability, context, time, deadline) of each in a span of numbers."""
-        numbers = range(after + 1, until + 1)
-        if all(map(self._rows.__contains__, numbers)):  # as when every decision is reported
-            return [_outcome_of(self._rows[number]) for number in numbers]
+        read, kept = self._rows, self.tail.rows if self.tail else {}
+        with contextlib.suppress(KeyError):
+            return [_outcome_of(read.get(n) or kept[n]) for n in range(after + 1, until + 1)]
         rows = _OUTCOMES.rows(self.connection, own=self._own, after=after, until=until)
         if len(rows) < until - after:
             raise DamagedLogError("pending decisions have been deleted from the store's log")
@@ -234,6 +240,11 @@ class SqlLog:
                 for number, visit in [self._aliases[alias]]
             ]
             bulk.insert(connection, aliases, rows, ["number", "visit", "time"])
+
+    def tail_after_commit(self, settled: int) -> LogTail | None:
+        if self.tail:
+            self.tail.update(self.made, self._changed.values(), settled)
+        return self.tail
 
     def add_event(self, time: float, made: int, kind: str, detail: Any) -> None:
         event = {"experiment": self._own, "time": time, "decisions": made, "kind": kind}

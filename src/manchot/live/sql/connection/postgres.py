@@ -82,6 +82,7 @@ class PostgresServer:
             creator=self._connect,
             isolation_level="READ COMMITTED",
             pool_timeout=timeout,
+            pool_use_lifo=True,  # the last one used has its statements prepared, and warm caches
             hide_parameters=True,
         )
 
