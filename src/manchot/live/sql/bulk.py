@@ -34,23 +34,37 @@ def insert(
         changes = ", ".join(f"{name} = {value}" for name, value in values_by_name.items())
         end = f" ON CONFLICT ({key}) DO UPDATE SET {changes}"
     if connection.dialect.name != "sqlite":
-        source = f"json_populate_recordset(NULL::{table.name}, %s)"
-        for name in _binary_columns(table):
-            rows = [row | {name: f"\\x{row[name].hex()}"} if row.get(name) else row for row in rows]
-        text = f"INSERT INTO {table.name} SELECT * FROM {source}{end}"
-        statements.run(connection, text, (pydantic_core.to_json(rows).decode(),))
+        filled = _filled_columns(rows)
+        text = _from_arrays(table, tuple(filled), connection.dialect) + end
+        arrays = (pydantic_core.to_json(cells, bytes_mode="hex") for cells in filled.values())
+        statements.run(connection, text, list(map(bytes.decode, arrays)))
         return
     for first in range(0, len(rows), _MAX_ROWS):
         part = rows[first : first + _MAX_ROWS]
-        columns = zip(rows[0], zip(*map(dict.values, part), strict=True), strict=True)
-        # The driver takes far longer over a null than over a value.
-        filled = {name: cells for name, cells in columns if cells.count(None) < len(part)}
+        filled = _filled_columns(part)
         places = ",".join([f"({','.join('?' * len(filled))})"] * len(part))
         values = tuple(itertools.chain.from_iterable(zip(*filled.values(), strict=True)))
         text = f"INSERT INTO {table.name} ({','.join(filled)}) VALUES {places}{end}"
         statements.run(connection, text, values)
 
 
-@functools.cache
-def _binary_columns(table: sql.Table) -> list[str]:
-    return [str(column.name) for column in table.c if isinstance(column.type, sql.LargeBinary)]
+def _filled_columns(rows: Sequence[dict[str, Any]]) -> dict[str, tuple[Any, ...]]:
+    """Nulls are left out where possible: SQLite's driver takes far longer over one than a value."""
+    columns = zip(rows[0], zip(*map(dict.values, rows), strict=True), strict=True)
+    return {name: cells for name, cells in columns if cells.count(None) < len(rows)}
+
+
+@functools.lru_cache(maxsize=256)
+def _from_arrays(table: sql.Table, names: tuple[str, ...], dialect: sql.Dialect) -> str:
+    """PostgreSQL reads a JSON array for each column faster than an object for each row."""
+    values = (
+        f"decode(given.{name}, 'hex')"
+        if isinstance(kind := table.c[name].type, sql.LargeBinary)
+        else f"given.{name}::{kind.compile(dialect)}"
+        for name in names
+    )
+    arrays, columns = ",".join(["json_array_elements_text(%s)"] * len(names)), ",".join(names)
+    return (
+        f"INSERT INTO {table.name} ({columns}) SELECT {','.join(values)}"
+        f" FROM ROWS FROM ({arrays}) AS given({columns})"
+    )

@@ -13,10 +13,10 @@ from typing import Any
 
 import psycopg
 import sqlalchemy as sql
+from psycopg import generators
 from sqlalchemy.exc import DBAPIError
 
 from manchot.errors import InputError
-from manchot.live.sql import statements
 from manchot.live.sql.schema import experiments
 
 # Seconds:
@@ -72,11 +72,9 @@ class PostgresServer:
         settings = {"lock_timeout": timeout, "idle_in_transaction_session_timeout": IDLE_TIMEOUT}
         self._begin_reading = ";".join(f"SET LOCAL {k} = '{v}s'" for k, v in settings.items())
         self._begin_writing = (
-            "SELECT current_setting('transaction_read_only'),"
-            + "".join(f" set_config('{k}', '{v}s', true)," for k, v in settings.items())
-            + " CASE current_setting('synchronous_commit')"
-            " WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END"
-        )
+            f"BEGIN ISOLATION LEVEL READ COMMITTED;{self._begin_reading};"
+            "SHOW transaction_read_only;SHOW synchronous_commit"
+        ).encode()
         self.engine = sql.create_engine(
             "postgresql+psycopg://",
             creator=self._connect,
@@ -129,11 +127,10 @@ class PostgresServer:
             driver.patience = FIRST_ANSWER_TIMEOUT if is_new else CONNECT_TIMEOUT
             try:
                 connection.begin()
-                if not to_write:
+                if to_write:
+                    self._begin_to_write(connection, driver)
+                else:
                     connection.exec_driver_sql(self._begin_reading)
-                elif statements.run(connection, self._begin_writing, ()).fetchone()[0] == "on":
-                    connection.invalidate()
-                    raise psycopg.errors.ReadOnlySqlTransaction("its server is read-only")
             except BaseException as error:
                 is_lost = connection.invalidated and isinstance(error, DBAPIError | psycopg.Error)
                 connection.close()
@@ -142,6 +139,22 @@ class PostgresServer:
             else:
                 driver.patience = math.inf if patient else self._patience
                 return connection
+
+    def _begin_to_write(self, connection: sql.Connection, driver: _TimedConnection) -> None:
+        """In one round trip: psycopg's cursors would make another for BEGIN."""
+        try:
+            driver.pgconn.send_query(self._begin_writing)
+            results = driver.wait(generators.execute(driver.pgconn))
+            if results[-1].status != psycopg.pq.ExecStatus.TUPLES_OK:
+                raise psycopg.errors.error_from_result(results[-1])
+            read_only, synchronous = (result.get_value(0, 0) for result in results[-2:])
+            if read_only == b"on":
+                raise psycopg.errors.ReadOnlySqlTransaction("its server is read-only")
+            if synchronous == b"off":
+                driver.execute("SET LOCAL synchronous_commit = on")
+        except BaseException:
+            connection.invalidate()
+            raise
 
     def end_frozen_clients(self) -> None:
         """Roll back those that hold an experiment and have stopped halfway through an exchange.
