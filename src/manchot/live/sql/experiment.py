@@ -3,7 +3,7 @@
 import contextlib
 import functools
 from collections.abc import Collection, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import sqlalchemy as sql
 
@@ -28,6 +28,7 @@ from manchot.live.sql.catalogue.ranking import Ranker
 from manchot.live.sql.data import deleting, scrubbing
 from manchot.live.sql.data.erasing import Erasure
 from manchot.live.sql.data.retention import ROWS_PER_STEP
+from manchot.live.sql.log import SqlLog
 from manchot.live.sql.reading import LogReader
 from manchot.live.sql.rebuild import rebuild
 from manchot.live.sql.showings import draws_between
@@ -70,6 +71,7 @@ class SqlExperiment(CachedState, Experiment):
             if self._open is None and _calls_for_a_catalogue(transaction.state, calls):
                 self._become_a_catalogue(transaction, connection)
             if self._open is None:
+                cast(SqlLog, transaction.log).settles_from_tail = True
                 return transaction.serve(calls)
             return transaction.serve(calls, Ranker(transaction.log, self._open, transaction.now))
 

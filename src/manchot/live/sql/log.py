@@ -48,6 +48,7 @@ _CHANGING = ["reward", "late_reward", *_NOT_RETURNED]
 class SqlLog:
     units: UnitIndex  # set by a transaction that holds the experiment
     tail: LogTail | None = None  # set by one that changes decisions only through this class
+    settles_from_tail = False  # only where callers wait, since reading also finds deleted rows
 
     def __init__(self, connection: sql.Connection, experiment: int, secret: bytes) -> None:
         self.connection, self._own, self.secret = connection, experiment, secret
@@ -149,7 +150,7 @@ class SqlLog:
 
     def outcomes(self, after: int, until: int) -> Sequence[Any]:
         """(arm, reward, probability, context, time, deadline) of each in a span of numbers."""
-        read, kept = self._rows, self.tail.rows if self.tail else {}
+        read, kept = self._rows, self.tail.rows if self.tail and self.settles_from_tail else {}
         with contextlib.suppress(KeyError):
             return [_outcome_of(read.get(n) or kept[n]) for n in range(after + 1, until + 1)]
         rows = _OUTCOMES.rows(self.connection, own=self._own, after=after, until=until)
