@@ -267,7 +267,7 @@ def _compile(
 
     variant = f"{_type_name(kind, layout)}_{family.name}_{delayed:d}"
     scoring = score_leaders if leaders_only else score
-    steady, steps = inlined and kind.steady, None
+    steady, steps = inlined and kind.index_is_steady, None
     if inlined:
         helpers: Any = map(inline, (scoring, exploration, learn_lane, store_lane))
         steps = Steps._make((*helpers, steady, variant))

@@ -18,7 +18,7 @@ class ActionValue(NamedTuple):
 
 
 class _Estimating(ArmwisePolicy):
-    steady = True
+    index_is_steady = True
     score_leaders = ArmwisePolicy.score_plainly
     initial: float = Field(0.0, description="each arm's estimate before its first reward")
     step: float | None = Field(None, gt=0, le=1, description="a constant step; 1/pulls if absent")

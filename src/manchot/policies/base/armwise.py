@@ -16,7 +16,7 @@ _NEEDED = {"fresh_arm": "now", "learn": "arm, reward, now", "index": "arm, now"}
 class ArmwisePolicy(Policy):
     """Define `fresh_arm`, `learn` and `index`; the arm with the highest index is pulled."""
 
-    steady: ClassVar[bool] = False  # an arm's index changes only when that arm is pulled
+    index_is_steady: ClassVar[bool] = False  # it changes only when its arm is pulled
 
     def check_fits(self, setting: Setting) -> None:
         super().check_fits(setting)
