@@ -1,4 +1,4 @@
-"""The study behind docs/which-policy.md. Its figures depend on the seed alone."""
+"""The study behind docs/reference/which-policy.md. Its figures depend on the seed alone."""
 
 import numpy as np
 

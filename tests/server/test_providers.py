@@ -43,7 +43,7 @@ CASES = [
 
 
 def example(language):
-    page = (ROOT / "docs" / "openfeature.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs" / "reference" / "openfeature.md").read_text(encoding="utf-8")
     return re.search(f"^```{language}\n(.*?)^```", page, re.MULTILINE | re.DOTALL)[1]
 
 

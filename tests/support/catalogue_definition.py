@@ -1,4 +1,4 @@
-"""The shared model of docs/shared-model.md in plain Python, for categories, numbers and clicks."""
+"""The shared model in plain Python, for categories, numbers and clicks."""
 
 import math
 from collections import defaultdict

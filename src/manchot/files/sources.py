@@ -1,4 +1,4 @@
-"""Reads every table that users give. docs/files.md lists what is accepted and what is refused."""
+"""Reads every table that users give. docs/reference/files.md says what is accepted."""
 
 import contextlib
 import io

@@ -1,4 +1,4 @@
-"""Rows that total other rows. docs/files.md has the rule as a table.
+"""Rows that total other rows. docs/reference/files.md has the rule as a table.
 
 A row is left out only where both its label and its figures say that it is a total. Either alone
 proves nothing: an arm may be called Total, and a control with half the traffic may match the sums

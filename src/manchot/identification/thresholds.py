@@ -13,7 +13,7 @@ ThresholdName = Literal["heuristic", "proved"]
 class StoppingThreshold(enum.IntEnum):
     HEURISTIC = 0  # ln((ln t + 1)/δ), from Garivier and Kaufmann's experiments
     INFORMATIONAL = 1  # ln(2t(K − 1)/δ), which they prove for Bernoulli rewards
-    UNION = 2  # for any rewards that obey their family's Chernoff bound; see docs/identify.md
+    UNION = 2  # for rewards that obey their Chernoff bound; see docs/reference/identify.md
 
 
 def threshold_for(name: ThresholdName, family: Family) -> StoppingThreshold:

@@ -2,7 +2,8 @@
 
 Between two equal arms, the difference of the two sides' weighted sums is a martingale. Every test
 here holds it against Robbins's normal mixture boundary, so one may look any number of times. The
-variance is estimated, which makes the error rates approximate: docs/results.md measures them.
+variance is estimated, which makes the error rates approximate:
+docs/reference/results.md measures them.
 """
 
 import math

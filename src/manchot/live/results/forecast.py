@@ -2,7 +2,7 @@
 
 The leader's lead over a rival is a random walk, whose drift is known only as well as the data so
 far allow. So the lead after more decisions is normal, and a verdict needs every lead at its
-boundary. docs/results.md compares the forecasts with what then happened.
+boundary. docs/reference/results.md compares the forecasts with what then happened.
 """
 
 import math
