@@ -27,7 +27,8 @@ _NUMBERS = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE
 _FILL = (
     "INSERT INTO manchot_decisions (experiment, number, id, time, deadline, arm, probability, unit)"
     " SELECT 1, i, '{id}', {time}, {deadline}, i - i / {arms} * {arms}, 0.1, 'user-' || i FROM n",
-    "INSERT INTO manchot_aliases SELECT 1, 'key:' || (i + {first_key}), i FROM n",
+    "INSERT INTO manchot_aliases (experiment, alias, number)"
+    " SELECT 1, 'key:' || (i + {first_key}), i FROM n",
 )
 _START = "import manchot, sys; manchot.connect(sys.argv[1]).experiment('timed').decide()"
 
@@ -51,7 +52,8 @@ def fill(store, count, window_left):
             arm["pending"] = share - tally.settled
             arm["rewards"] = 1  # past its cold start in every case, so that only the log differs
         state.learner.restore(learnt)
-        connection.execute(experiments.update().values(state=state.dump()[0], stamp=1))
+        saved = {"state": state.dump()[0], "stamp": 1, "indexed": count}
+        connection.execute(experiments.update().values(saved))
     return experiment
 
 
