@@ -115,7 +115,7 @@ def rows(new_address, largest):
         return zip(sizes, *columns, strict=True)
 
 
-def main(only=None, largest=10**7):
+def main(only=None, largest=10**6):
     header = ["Decisions in the log", *MEASURES]
     if only in (None, "sqlite"):
         with tempfile.TemporaryDirectory() as folder:
