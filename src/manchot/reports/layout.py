@@ -34,6 +34,14 @@ class Section(NamedTuple):
     text: str = ""
     grid: Grid | None = None
     charts: Sequence[Chart] = ()
+    marks: Marks = Marks()  # of the grid
+
+
+class Step(NamedTuple):
+    """A part of "To reproduce": words, then any text that runs as shown."""
+
+    text: str
+    code: str = ""
 
 
 class Page(NamedTuple):
@@ -41,6 +49,8 @@ class Page(NamedTuple):
     subtitle: str
     sections: Sequence[Section]
     spec: dict[str, Any]
+    answer: str = ""  # what was found, and how sure it is
+    reproduction: Sequence[Step] = ()
 
 
 def paragraphs(title: str, texts: Iterable[str]) -> list[Section]:
