@@ -2,13 +2,13 @@ PYTHON ?= python3
 BIN := .venv/bin
 PROVIDERS := tests/server/providers
 
-.PHONY: install demo test lint bench
+.PHONY: install demo test lint docs bench
 
 install: .venv/installed
 
-.venv/installed: pyproject.toml requirements/dev.txt
+.venv/installed: pyproject.toml requirements/dev.txt requirements/docs.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet -r requirements/dev.txt
+	$(BIN)/python -m pip install --quiet -r requirements/dev.txt -r requirements/docs.txt
 	$(BIN)/python -m pip install --quiet --no-deps --editable .
 	touch $@
 
@@ -28,6 +28,10 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Every page is read anew, or a second build would pass over the first one's warnings.
+docs: install
+	$(BIN)/sphinx-build --quiet --fresh-env --fail-on-warning --doctree-dir build/doctrees docs build/docs
 
 # The peers get an environment of their own, so that the tests never depend on them.
 .venv-peers/installed: pyproject.toml requirements/dev.txt requirements/peers.txt requirements/data.txt

@@ -25,7 +25,8 @@ def imported_modules():
 
 def test_every_imported_package_is_declared():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-    extras = [needs for name, needs in project["optional-dependencies"].items() if name != "dev"]
+    optional = project["optional-dependencies"]
+    extras = [needs for name, needs in optional.items() if name not in ("dev", "docs")]
     declared = {normalised(need) for needs in [project["dependencies"], *extras] for need in needs}
     imported = {module.partition(".")[0] for module in imported_modules()}
     assert "numba" in imported
