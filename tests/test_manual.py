@@ -3,6 +3,9 @@
 A `text` block right after an example is what the example prints; `...` stands for any text. With
 MANCHOT_UPDATE_MANUAL=1, outputs that differ are rewritten, and so is each picture in docs/images
 that an example saves under the same name.
+
+A `toml` block is saved as study.toml. A `csv` block is saved under the last `NAME.csv` that the
+page has in backticks before it.
 """
 
 import os
@@ -67,6 +70,9 @@ def test_the_examples_run_and_print_what_is_shown(page, cli, monkeypatch, capsys
     for block in BLOCK.finditer(text):
         if block["language"] == "toml":
             Path("study.toml").write_text(block["code"], encoding="utf-8")
+        if block["language"] == "csv":
+            name = re.findall(r"`([\w-]+\.csv)`", text[: block.start()])[-1]
+            Path(name).write_text(block["code"], encoding="utf-8")
         if block["language"] == "python":
             exec(compile(block["code"], page.name, "exec"), names)
             printed = capsys.readouterr().out
