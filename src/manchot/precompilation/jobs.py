@@ -28,6 +28,7 @@ from manchot.trials.api.simulation import simulate_trial
 from manchot.trials.design import Design
 from manchot.trials.sections import RULES as ALLOCATION_RULES
 from manchot.trials.tasks import compile_ahead
+from manchot.trials.views.design_words import design_in_words
 
 _RUNS = 1, 64
 _QUIET: dict[str, Any] = {"threads": 1, "progress": False}
@@ -146,6 +147,7 @@ def _run_trials(rule: str | Policy) -> None:
 
 def _run_trials_by_rules() -> None:
     compile_ahead()
+    design_in_words(Design(["a", "b"], "binary", "higher", [2], allocation={"minimum": 0.1}))
     for rule in ALLOCATION_RULES:
         _run_trials(rule)
 
