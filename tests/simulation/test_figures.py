@@ -96,7 +96,8 @@ def test_ties_are_those_of_scipys_paired_test(runs):
     best, tied = best_and_ties(losses)
     others = [label for label in losses if label != best]
     assert all(losses[label].mean() > losses[best].mean() for label in others)
-    assert tied == [k for k in others if stats.ttest_rel(losses[k][0], losses[best][0])[1] > 0.05]
+    p_values = {k: stats.ttest_rel(losses[k][0], losses[best][0]).pvalue for k in others}
+    assert tied == [k for k in others if p_values[k] * len(others) > 0.05]
     assert 0 < len(tied) < len(others)
 
 

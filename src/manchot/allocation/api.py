@@ -13,8 +13,10 @@ from manchot.files.dates import DateOrder
 from manchot.files.reading import Reading, ReadingOptions
 from manchot.files.sources import Source, origin_of
 from manchot.files.visitors import Repeats, Visitors
-from manchot.reports.layout import Grid, Page, Section
+from manchot.reports.inputs import InputFile
+from manchot.reports.layout import Grid, Page, Section, Step, paragraphs
 from manchot.reports.presentable import Presentable
+from manchot.reports.reproduction import Call, changed_fields, steps
 from manchot.version import __version__
 
 if TYPE_CHECKING:
@@ -27,9 +29,15 @@ class Allocation(Advice, Presentable):
     charts = ("posteriors",)
 
     def __init__(
-        self, results: ArmResults, options: AdviceOptions, origin: dict[str, Any], notes: list[str]
+        self,
+        results: ArmResults,
+        options: AdviceOptions,
+        origin: dict[str, Any],
+        notes: list[str],
+        source: InputFile,
     ) -> None:
         super().__init__(results, options)
+        self._origin, self._source = origin, source
         self.notes = notes  # what was left out of the table
         self.spec = origin | options.model_dump(exclude_none=True, mode="json")
 
@@ -74,9 +82,21 @@ class Allocation(Advice, Presentable):
 
     def _page(self) -> Page:
         sentence, grid = self.overview()
-        sections = [Section("Verdict", sentence, grid, [self.plot()])]
-        sections += [Section("" if at else "Notes", text) for at, text in enumerate(self.notes)]
-        return Page("Which arm next?", advice_tables.basis(self), sections, self.spec)
+        sections = [Section("The arms", "", grid, [self.plot()], advice_tables.leader_marks(self))]
+        sections += paragraphs("Notes", map(self._source.without_folder, self.notes))
+        basis = advice_tables.basis(self)
+        return Page("Which arm next?", basis, sections, self.spec, sentence, self._steps())
+
+    def _steps(self) -> list[Step]:
+        table: Any = self._source
+        reading = {name: value for name, value in self._origin.items() if name != "file"}
+        if not self._source.given and self.is_binary and not self.periods:
+            # The totals say all, and the report shows them anyway.
+            totals = self.summary().select("arm", "trials", "successes")
+            table = Call("polars.DataFrame", totals.to_dict(as_series=False))
+            reading = {"totals": "keep", "similar_names": "keep"}
+            reading |= {"fractional": True} if (self.counts.total % 1).any() else {}
+        return steps(Call("manchot.allocate", table, **reading, **changed_fields(self.options)))
 
 
 def allocate(
@@ -141,4 +161,4 @@ def allocate(
     origin = origin_of(results, arm=arm, **named, **reading.given(), **visitors.model_dump())
     origin |= periods.model_dump(exclude_defaults=True)
     origin |= {name: True for name, is_on in switches.items() if is_on}
-    return Allocation(found, asked, origin, table.notes)
+    return Allocation(found, asked, origin, table.notes, InputFile.of(results, "results"))

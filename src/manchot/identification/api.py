@@ -3,6 +3,7 @@
 import contextlib
 from pathlib import Path
 
+from manchot._jit.compilation import Floats
 from manchot.execution.backend import Backend, CheckpointLike, ClusterLike
 from manchot.identification.findings import IdentificationFindings
 from manchot.identification.readers import plan_study
@@ -10,12 +11,14 @@ from manchot.identification.study import IdentificationStudy
 from manchot.identification.tasks import PULLS, STOPS, cut
 from manchot.identification.thresholds import ThresholdName
 from manchot.identification.views import tables as identification_tables
+from manchot.identification.views.answers import answer
 from manchot.policy_files import SimulatedPolicies
 from manchot.problems.contract import Problem
 from manchot.reports import terminal
 from manchot.reports.layout import Chart, Grid, Marks, Page, Section
 from manchot.reports.presentable import Presentable
 from manchot.simulation.views.marks import mark_ranking
+from manchot.simulation.views.reproduction import study_steps, without_folders
 
 
 class Identification(IdentificationFindings, Presentable):
@@ -28,10 +31,14 @@ class Identification(IdentificationFindings, Presentable):
         """The heading and the table that the command line prints."""
         return identification_tables.heading(self.study), identification_tables.ranking(self)
 
-    def _marked(self, grid: Grid) -> tuple[Grid, Marks]:
+    def _pulls(self) -> tuple[dict[str, Floats], list[str]]:
+        """Each policy's pulls, and the policies with a run that never stopped."""
         pulls = {label: finals[PULLS] for label, finals in self._finals.items()}
         cut_short = [label for label, finals in self._finals.items() if not finals[STOPS].all()]
-        return mark_ranking(grid, pulls, cut_short)
+        return pulls, cut_short
+
+    def _marked(self, grid: Grid) -> tuple[Grid, Marks]:
+        return mark_ranking(grid, *self._pulls())
 
     def _draw(self, chart: str) -> Chart:
         from manchot.identification.views.charts import CHARTS
@@ -39,9 +46,11 @@ class Identification(IdentificationFindings, Presentable):
         return CHARTS[chart](self)
 
     def _page(self) -> Page:
-        heading, grid = self.overview()
-        sections = [Section("Ranking", grid=grid, charts=list(map(self.plot, self.charts)))]
-        return Page("Finding the best arm", heading, sections, self.spec)
+        shown = without_folders(self)
+        (heading, grid), charts = shown.overview(), list(map(shown.plot, self.charts))
+        sections = [Section("Ranking", "", grid, charts, shown._marked(grid)[1])]
+        found, again = answer(shown, *shown._pulls()), study_steps("identify", shown)
+        return Page("Finding the best arm", heading, sections, self.spec, found, again)
 
     def __repr__(self) -> str:
         return "\n".join([super().__repr__(), *self.notes])

@@ -16,8 +16,10 @@ from manchot.files.sources import in_table
 from manchot.indices import views as index_tables
 from manchot.indices.readers import read_chain
 from manchot.optimal import checks, tables
+from manchot.reports.inputs import InputFile
 from manchot.reports.layout import Chart, Grid, Page, Section, count
 from manchot.reports.presentable import Presentable
+from manchot.reports.reproduction import Call, steps
 from manchot.version import __version__
 
 DEFAULT_SIZE = 50
@@ -31,6 +33,7 @@ class IndexTable(Presentable):
     frame: pl.DataFrame
     arm: str
     spec: dict[str, Any]
+    call: Call  # that makes it again
 
     charts = ("index",)
 
@@ -48,7 +51,8 @@ class IndexTable(Presentable):
 
     def _page(self) -> Page:
         section = Section(grid=index_tables.grid(self.frame), charts=[self.plot()])
-        return Page(*self._titles(), [section], self.spec)
+        answer = index_tables.answer(self.frame)
+        return Page(*self._titles(), [section], self.spec, answer, steps(self.call))
 
     def _titles(self) -> tuple[str, str]:
         if "horizon" in self.spec:
@@ -80,8 +84,10 @@ def bernoulli_indices(
             indices = optimal.whittle_bernoulli(alpha + s, beta + f, left)
         columns = {"successes": s, "failures": f, "rounds_left": left, "index": indices}
     spec = {"arm": "bernoulli", "alpha": alpha, "beta": beta, **extent}
+    sizes = {"discount": discount, "horizon": horizon, "size": size}
+    call = Call(f"{__name__}.bernoulli_indices", **sizes, alpha=alpha, beta=beta)
     return IndexTable(
-        pl.DataFrame(columns), f"a Bernoulli arm, prior Beta({alpha:g}, {beta:g})", spec
+        pl.DataFrame(columns), f"a Bernoulli arm, prior Beta({alpha:g}, {beta:g})", spec, call
     )
 
 
@@ -102,7 +108,8 @@ def normal_indices(discount: float | None, horizon: int | None, size: int | None
         indices = optimal.whittle_normal(seen[state], left)
         columns = {"observations": seen[state], "rounds_left": left, "index": indices}
     spec = {"arm": "normal", **extent}
-    return IndexTable(pl.DataFrame(columns), "a normal arm, mean 0, unit noise", spec)
+    call = Call(f"{__name__}.normal_indices", discount=discount, horizon=horizon, size=size)
+    return IndexTable(pl.DataFrame(columns), "a normal arm, mean 0, unit noise", spec, call)
 
 
 def markov_indices(file: Path, discount: float, **options: Unpack[ReadingOptions]) -> IndexTable:
@@ -113,7 +120,9 @@ def markov_indices(file: Path, discount: float, **options: Unpack[ReadingOptions
         indices = optimal.gittins_markov(transitions, rewards, discount)
     frame = pl.DataFrame({"state": states, "reward": rewards, "index": indices})
     spec = {"arm": "markov", "chain": str(file), "discount": discount}
-    return IndexTable(frame, f"a Markov arm with {count(frame.height, 'state')}", spec)
+    chain = InputFile.of(file, "chain")
+    call = Call(f"{__name__}.markov_indices", chain, discount=discount, **table.reading.given())
+    return IndexTable(frame, f"a Markov arm with {count(frame.height, 'state')}", spec, call)
 
 
 def _extent(

@@ -3,6 +3,7 @@
 import polars as pl
 
 from manchot.reports.layout import Chart, Grid, decimals_for
+from manchot.reports.words import in_words, quoted
 
 MAX_COUNTS, MAX_ROWS, MAX_DRAWN = 8, 30, 50
 
@@ -30,6 +31,29 @@ def grid(frame: pl.DataFrame) -> Grid:
     if shown.height < frame.height:
         notes.append(f"{shown.height:,} of {frame.height:,} indices; CSV and JSON have all.")
     return table._replace(note=" ".join(notes))
+
+
+def answer(frame: pl.DataFrame) -> str:
+    """How to use the table, with its first or its largest index."""
+    if "state" in frame.columns:
+        top = frame.filter(pl.col("index") == pl.col("index").max())
+        states = in_words([quoted(state) for state in top["state"]])
+        example = f"the largest here is {top['index'][0]:,.6g}, in {states}"
+    else:
+        first = opening(frame)["index"][0]
+        example = f"an arm that was never pulled has {first:.4f}"
+        if "observations" in frame.columns:
+            example = (
+                f"after one observation, an arm's index is its mean plus {first:.4f} standard"
+                " deviations of the noise"
+            )
+    worth = "is optimal for discounted rewards from independent arms"
+    if "rounds_left" in frame.columns:
+        worth = "need not be optimal over a fixed horizon"
+    return (
+        f"Pull the arm whose index is largest; {example}. The indices are computed, so they have no"
+        f" sampling error, and the rule {worth}."
+    )
 
 
 def _best_first(frame: pl.DataFrame) -> pl.DataFrame:

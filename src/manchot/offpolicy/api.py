@@ -26,11 +26,13 @@ from manchot.offpolicy.readers.targets import (
     UnanswerableError,
     as_target,
 )
-from manchot.offpolicy.results import Evaluation, Training
+from manchot.offpolicy.results import Evaluation, Provenance, Training
 from manchot.offpolicy.reward_model import model_of
 from manchot.offpolicy.training import trained, trained_target
 from manchot.policies.base.policy import Policy
 from manchot.policy_files import PolicyLike, labelled_policies
+from manchot.reports.inputs import InputFile, Supplied
+from manchot.reports.reproduction import Call, changed_fields, labels_without_folders
 from manchot.validation import Seed, Spec, one_or_more
 
 _Estimates = tuple[TargetEstimate, dict[int, TargetEstimate]]
@@ -107,6 +109,34 @@ class _LogSettings(NamedTuple):
         logged, table = read_log(log, layout, columns, with_context, reading, features)
         spec = origin | layout.model_dump(exclude_defaults=True, mode="json") | reading.given()
         return logged, table, spec
+
+    def call(
+        self, function: str, log: Source | Experiment, subject: Any, method: Method
+    ) -> tuple[Call, list[InputFile]]:
+        """The call that reads `log` in this way again, and the tables that it needs."""
+        source: InputFile | Supplied
+        if isinstance(log, Experiment):
+            stored = f"the stored experiment {log.name!r}, with the decisions that it had then"
+            source = Supplied("experiment", stored)
+        else:
+            source = InputFile.of(log, "log")
+        options = changed_fields(self.layout) | self.reading.given()
+        if isinstance(self.features, Mapping):
+            options["features"] = dict(self.features)
+        elif self.features is not None:
+            options["features"] = InputFile.of(self.features, "features")
+        options |= method.model_dump(exclude_none=True)
+        files = [each for each in (source, options.get("features")) if isinstance(each, InputFile)]
+        return Call(f"manchot.{function}", source, subject, **options), files
+
+
+def _as_argument(target: Target) -> Any:
+    if target.file:
+        kind = target.given.partition(":")[0]
+        return InputFile.of(target.file, kind, f"{kind}:")
+    if isinstance(target.given, Bandit):
+        return Supplied("bandit", f"the {target.given.policy} Bandit, as it stood then")
+    return target.given
 
 
 def _names_a_policy(value: object) -> bool:
@@ -206,7 +236,12 @@ def evaluate(
     with_context = method.folds > 1 or any(each.is_contextual for each in chosen)
     logged, table, spec = reader.read(log, columns, with_context)
     found = _estimates(logged, table, chosen, method)
-    return Evaluation(logged, *found, spec | method.model_dump(), table.notes)
+    given = {target.label: _as_argument(target) for target in chosen}
+    files = [each for each in given.values() if isinstance(each, InputFile)]
+    labels = labels_without_folders(given, files)
+    call, tables = reader.call("evaluate", log, {labels[k]: v for k, v in given.items()}, method)
+    provenance = Provenance(call, tables + files, labels)
+    return Evaluation(logged, *found, spec | method.model_dump(), table.notes, provenance)
 
 
 def train(
@@ -244,7 +279,9 @@ def train(
     held = logged.where(is_held)
     found = _estimates(held, table.where(is_held), [target], method)
     spec |= method.model_dump(exclude={"floor"})
-    training = Training(held, *found, spec, table.notes)
+    labels = {target.label: f"trained {labels_without_folders([label])[label]}"}
+    provenance = Provenance(*reader.call("train", log, chosen, method), labels)
+    training = Training(held, *found, spec, table.notes, provenance)
     training.trained_rows = first
     training.bandit = trained(logged, chosen, None, logged.last_active)
     return training

@@ -1,6 +1,7 @@
 """What `evaluate` and `train` give."""
 
-from typing import Any
+import copy
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -10,8 +11,11 @@ from manchot.offpolicy.estimators import TargetEstimate
 from manchot.offpolicy.logged import LoggedDecisions
 from manchot.offpolicy.propensities import ASSUMPTION
 from manchot.offpolicy.views import tables as evaluation_tables
+from manchot.offpolicy.views.answers import answer
+from manchot.reports.inputs import InputFile
 from manchot.reports.layout import Chart, Grid, Page, Section, count, paragraphs
 from manchot.reports.presentable import Presentable
+from manchot.reports.reproduction import Call, steps
 from manchot.version import __version__
 
 
@@ -19,6 +23,14 @@ def _frame(rows: list[dict[str, Any]], **keys: type) -> pl.DataFrame:
     schema = keys | dict.fromkeys(TargetEstimate._fields, float)
     schema |= {"rows": int, "rounds": int, "warnings": str}
     return pl.DataFrame([row | {"warnings": "; ".join(row["warnings"])} for row in rows], schema)
+
+
+class Provenance(NamedTuple):
+    """How to make an evaluation again, and what a report shows in place of paths."""
+
+    call: Call
+    files: list[InputFile]
+    labels: dict[str, str]
 
 
 class Evaluation(Presentable):
@@ -38,7 +50,9 @@ class Evaluation(Presentable):
         by_position: dict[str, dict[int, TargetEstimate]],
         spec: dict[str, Any],
         notes: list[str],
+        provenance: Provenance,
     ) -> None:
+        self._provenance = provenance
         self.estimates, self.spec = estimates, spec
         self.by_position, self.notes = by_position, notes
         self.assumptions = [ASSUMPTION] if spec.get("estimate_propensities") else []
@@ -113,10 +127,24 @@ class Evaluation(Presentable):
         return values(self.summary(), self.positions(), self.spec["level"], bool(self.assumptions))
 
     def _page(self) -> Page:
-        heading, grid = self.overview()
-        sections = [Section("Estimates", "", grid, [self.plot()])]
-        sections += paragraphs("Warnings", self.warnings) + paragraphs("Notes", self.notes)
-        return Page("What would another policy have earned?", heading, sections, self.spec)
+        (call, files, labels), shown = self._provenance, copy.copy(self)
+        shown.estimates = {labels[name]: each for name, each in self.estimates.items()}
+        shown.by_position = {labels[name]: each for name, each in self.by_position.items()}
+
+        def without_folders(text: str) -> str:
+            for label, short in labels.items():
+                text = text.replace(label, short)
+            for file in files:
+                text = file.without_folder(text)
+            return text
+
+        heading, grid = shown.overview()
+        sections = [Section("Estimates", "", grid, [shown.plot()])]
+        sections += paragraphs("Warnings", map(without_folders, self.warnings))
+        sections += paragraphs("Notes", map(without_folders, self.notes))
+        found = answer(shown.estimates, self.spec["level"], bool(self.assumptions))
+        title = "What would another policy have earned?"
+        return Page(title, heading, sections, self.spec, found, steps(call))
 
     def __repr__(self) -> str:
         return "\n".join([super().__repr__(), *self.warnings])

@@ -13,7 +13,7 @@ from manchot.radio.channels import Channels
 from manchot.radio.findings import RadioFindings
 from manchot.radio.network import Span
 from manchot.radio.readers.rules import Rules
-from manchot.radio.readers.studies import RADIO
+from manchot.radio.readers.studies import RADIO, reader_of
 from manchot.radio.study import RadioStudy
 from manchot.radio.tasks import cut
 from manchot.radio.views import tables as radio_tables
@@ -23,7 +23,9 @@ from manchot.simulation.api import SweepResult, play_each
 from manchot.simulation.readers.studies import plan_study
 from manchot.simulation.study import Study
 from manchot.simulation.sweeps import Sweep
+from manchot.simulation.views.answers import ranking_answer
 from manchot.simulation.views.marks import mark_ranking
+from manchot.simulation.views.reproduction import study_steps, without_folders
 from manchot.simulation.views.tables import sweep_table
 
 
@@ -56,9 +58,13 @@ class RadioResult(RadioFindings, Presentable):
         return CHARTS[chart](self)
 
     def _page(self) -> Page:
-        heading, grid = self.overview()
-        sections = [Section("Ranking", grid=grid, charts=list(map(self.plot, self.charts)))]
-        return Page("Channel access rules compared", heading, sections, self.spec)
+        shown = without_folders(self)
+        (heading, grid), charts = shown.overview(), list(map(shown.plot, self.charts))
+        sections = [Section("Ranking", "", grid, charts, shown._marked(grid)[1])]
+        regrets = {label: shown.regrets(label) for label in shown.study.policies}
+        answer = ranking_answer(regrets, "transmissions")
+        again = study_steps("simulate_radio", shown, reader_of(self.study.problem))
+        return Page("Channel access rules compared", heading, sections, self.spec, answer, again)
 
 
 class RadioSweepResult(SweepResult):
@@ -74,7 +80,8 @@ class RadioSweepResult(SweepResult):
         return radio_tables.heading(self.study, self.parameter), grid
 
     def _page(self) -> Page:
-        return super()._page()._replace(title=f"Channel access rules by {self.parameter}")
+        reader = reader_of(self.study.problem)
+        return self._sweep_page("Channel access rules", "transmissions", "sweep_radio", reader)
 
 
 def simulate_radio(

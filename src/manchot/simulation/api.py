@@ -18,7 +18,9 @@ from manchot.simulation.readers.studies import DEFAULT_POLICIES, plan_study
 from manchot.simulation.study import Study
 from manchot.simulation.sweeps import Sweep, SweepFindings
 from manchot.simulation.views import tables as study_tables
-from manchot.simulation.views.marks import mark_ranking, mark_sweep
+from manchot.simulation.views.answers import ranking_answer, sweep_answer
+from manchot.simulation.views.marks import mark_ranking, mark_sweep, mark_sweep_report
+from manchot.simulation.views.reproduction import study_steps, without_folders
 
 if TYPE_CHECKING:
     from manchot.reports.charts import Chart
@@ -47,9 +49,12 @@ class Result(Findings, Presentable):
     def _page(self) -> Page:
         from manchot.simulation.views.charts import all_charts
 
-        heading, grid = self.overview()
-        sections = [Section("Ranking", grid=grid, charts=all_charts(self))]
-        return Page("Bandit policies compared", heading, sections, self.spec)
+        shown = without_folders(self)
+        heading, grid = shown.overview()
+        sections = [Section("Ranking", "", grid, all_charts(shown), shown._marked(grid)[1])]
+        answer = ranking_answer({label: shown.regrets(label) for label in shown.study.policies})
+        again = study_steps("simulate", shown)
+        return Page("Bandit policies compared", heading, sections, self.spec, answer, again)
 
 
 class SweepResult(SweepFindings, Presentable):
@@ -71,9 +76,14 @@ class SweepResult(SweepFindings, Presentable):
         return study_charts.sweep(self)
 
     def _page(self) -> Page:
-        heading, grid = self.overview()
-        sections = [Section("Final regret", grid=grid, charts=[self.plot()])]
-        return Page(f"Bandit policies by {self.parameter}", heading, sections, self.spec)
+        return self._sweep_page("Bandit policies", "reward", "sweep")
+
+    def _sweep_page(self, subject: str, lost: str, function: str, reader: str = "") -> Page:
+        shown = without_folders(self)
+        heading, grid = shown.overview()
+        sections = [Section("Final regret", "", grid, [shown.plot()], mark_sweep_report(shown))]
+        answer, again = sweep_answer(shown, lost), study_steps(function, shown, reader)
+        return Page(f"{subject} by {self.parameter}", heading, sections, self.spec, answer, again)
 
 
 def simulate(

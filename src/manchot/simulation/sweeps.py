@@ -159,6 +159,10 @@ class SweepFindings(Reproducible):
         played = self._findings[self.values.index(value)], *self._findings[len(self.values) :]
         return {label: each.regrets(label) for each in played for label in each.study.policies}
 
+    def swept_policies(self) -> list[str]:
+        """The labels of the policies that were played at each value; the others lack the option."""
+        return list(self._findings[0].study.policies)
+
     def _at_each_value(self, table: str) -> pl.DataFrame:
         frames: list[pl.DataFrame] = [getattr(findings, table)() for findings in self._findings]
         varied, repeated = frames[: len(self.values)], frames[len(self.values) :]

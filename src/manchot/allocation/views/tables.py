@@ -4,7 +4,7 @@ import numpy as np
 
 from manchot.allocation.advice import MIN_AMOUNTS, Advice, Verdict
 from manchot.allocation.rows import Flags, quoted_names
-from manchot.reports.layout import Grid, chance, count, decimals_for
+from manchot.reports.layout import Grid, Marks, chance, count, decimals_for
 
 _NONE = "–"
 
@@ -97,6 +97,17 @@ def basis(advice: Advice) -> str:
     arms = count(len(advice.arms), "arm")
     parts = f"{arms}, {trials}", _by_period(advice), f"{options.better} is better", prior
     return "; ".join(filter(None, parts))
+
+
+def leader_marks(advice: Advice) -> Marks:
+    """In the first column of `arms_table`."""
+    if advice.leader is None:
+        return Marks()
+    place, estimates = advice.arms.index(advice.leader), advice.figures()["estimate"]
+    is_level = (estimates == estimates[place]) & (advice.counts.pulls > 0) & ~advice.is_apart
+    tied = [(int(arm), 0) for arm in np.flatnonzero(is_level) if arm != place]
+    note = "Bold: the leader, which has the best estimate" + " so far" * (not advice.enough)
+    return Marks([(place, 0)], tied, f"{note}." + " Underlined: level with it." * bool(tied))
 
 
 def arms_table(advice: Advice) -> Grid:

@@ -60,9 +60,16 @@ class Target(NamedTuple):
     column: str | None = None  # of the log, if it needs one
     is_contextual: bool = False
     learns: bool = False
+    given: Any = None  # the text, shares, bandit or policy that it was made from
+    file: str | None = None  # that the text names
 
 
 def as_target(given: TargetLike, reading: Reading | None = None) -> Target:
+    target = _target(given, reading)
+    return target if target.learns else target._replace(given=given)
+
+
+def _target(given: TargetLike, reading: Reading | None) -> Target:
     if isinstance(given, Bandit):
         return saved_target(repr(given), *load(given.to_json(), [type(given.policy)]))
     if isinstance(given, Mapping):
@@ -85,13 +92,13 @@ def as_target(given: TargetLike, reading: Reading | None = None) -> Target:
         case "shares":
             table = read_table(rest, ["arm", "share"], reading=reading)
             pairs = zip(table.labels("arm"), probabilities_in(table, "share"), strict=True)
-            return _shares(given, pairs, from_file=True)
+            return _shares(given, pairs, from_file=True)._replace(file=rest)
         case "ranking" if "," in rest or not os.path.isfile(rest):  # noqa: PTH113
             return _ranking(given, labels_of(rest.split(",")))
         case "ranking":
             table = read_table(rest, ["arm"], reading=reading)
             check_one_row_each(table, "arm", listed_arms := table.labels("arm"))
-            return _ranking(given, listed_arms)
+            return _ranking(given, listed_arms)._replace(file=rest)
         case "column":
             return Target(
                 given,
@@ -104,7 +111,7 @@ def as_target(given: TargetLike, reading: Reading | None = None) -> Target:
                     saved = load(Path(rest).expanduser().read_bytes())
             except OSError as error:
                 raise InputError(f"cannot read {rest}: {error.strerror}") from None
-            return saved_target(given, *saved)
+            return saved_target(given, *saved)._replace(file=rest)
     name, policies = kind.strip().lower(), registered()
     if ".py" not in given and not difflib.get_close_matches(name, policies) and "," not in name:
         raise InputError(
@@ -226,4 +233,4 @@ def _learning(label: str, policy: Policy) -> Target:
         return replay(inputs.sums(), learner, np.arange(len(log.names)), inputs.seed)
 
     is_contextual = policy.contextual or isinstance(policy, Auto)
-    return Target(label, play, is_contextual=is_contextual, learns=True)
+    return Target(label, play, is_contextual=is_contextual, learns=True, given=policy)

@@ -77,7 +77,7 @@ def read_k7(
                 Option("link", min(pooled)),
             )
             links = {name: free for name, free in links.items() if name not in pooled}
-        return Trace(links, numbers, hold, origin_of(file, link=link))
+        return Trace(links, numbers, hold, origin_of(file, link=link, **table.reading.given()))
 
 
 def _is_filled(table: Table, column: str) -> Any:

@@ -84,6 +84,14 @@ def _of_kind(options: dict[str, Any], folder: Path) -> Channels:
     return READERS[kind](folder / checked.file, **values)
 
 
+def reader_of(channels: Channels) -> str:
+    """The name of the function that read them, if they are from a file."""
+    kind = channels.kind
+    if isinstance(channels, Trace) and "columns" not in (origin := channels.origin or {}):
+        kind = "rtl-power" if "threshold" in origin else "k7"
+    return READERS[kind].__name__ if kind in READERS else ""
+
+
 def _default_rules(channels: Channels, settings: Mapping[str, Any]) -> list[str]:
     """The settings are not validated yet."""
     rows, stays = channels.by_user(), settings.get("stays")

@@ -86,9 +86,8 @@ def read_trace(
     else:
         free = _below(np.array([table.numbers(name) for name in names]).T, threshold)
     with in_table(table):
-        return Trace(
-            free, names, hold, origin_of(file, columns=names, threshold=threshold, busy=busy)
-        )
+        origin = origin_of(file, columns=names, threshold=threshold, busy=busy)
+        return Trace(free, names, hold, origin | table.reading.given())
 
 
 @keeping_notes
@@ -131,7 +130,7 @@ def read_rtl_power(
             )
         hertz, levels = _without_gaps(str(file), hertz, levels)
         names = [f"{each / 1e6:.10g} MHz" for each in hertz]
-        origin = origin_of(file, threshold=threshold, band=band, width=width)
+        origin = origin_of(file, threshold=threshold, band=band, width=width, encoding=encoding)
         return Trace(_below(levels, threshold), names, hold, origin)
 
 

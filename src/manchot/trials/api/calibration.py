@@ -35,5 +35,5 @@ def calibrate_trial(
     steps = calibration.expected_steps()
     with terminal.progress(steps, progress) as report:
         return CalibrationResult(
-            *calibration.run(workers, lambda done: report(min(done, steps - 1))), goal
+            *calibration.run(workers, lambda done: report(min(done, steps - 1))), goal, design
         )

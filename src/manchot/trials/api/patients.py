@@ -7,6 +7,8 @@ from typing import Unpack
 from manchot.errors import InputError
 from manchot.files.reading import Reading, ReadingOptions
 from manchot.files.sources import Source
+from manchot.reports.inputs import InputFile
+from manchot.reports.reproduction import Call
 from manchot.trials import interim
 from manchot.trials.effects.table import effects
 from manchot.trials.randomisation import ListOptions, draw_lists
@@ -41,6 +43,7 @@ def analyse_trial(
     dropped, visit = ([each] if isinstance(each, str) else list(each) for each in (dropped, visit))
     outcome = outcome or ("time" if design.is_survival else "outcome")
     columns = PatientColumns(patient, arm, outcome, event if design.is_survival else None, entry)
+    planned = design
     table, design, enrolled = read_patients(patients, design, columns, visit, reading)
     try:
         found = interim.analyse(design, enrolled, dropped, control)
@@ -51,7 +54,17 @@ def analyse_trial(
     found |= {"effects": effects(design, enrolled, found), "notes": table.notes}
     request = {"patients": table.name, "dropped": dropped, "control": control}
     request |= {name: value for name, value in (("entry", entry), ("visit", visit)) if value}
-    return InterimResult(design, found, request)
+    named: dict[str, object] = {
+        "patient": patient,
+        "arm": arm,
+        "outcome": outcome,
+        "entry": entry,
+        "visit": visit,
+    }
+    named |= {"event": design.is_survival and event, "dropped": dropped, "control": control}
+    given = {name: value for name, value in named.items() if value} | reading.given()
+    call = Call("manchot.analyse_trial", planned, InputFile.of(patients, "patients"), **given)
+    return InterimResult(design, found, request, call)
 
 
 def randomise_trial(

@@ -5,13 +5,16 @@ from typing import Any
 
 import polars as pl
 
-from manchot.reports.layout import Chart, Grid, Page, Section
+from manchot.reports.inputs import InputFile
+from manchot.reports.layout import Chart, Grid, Page, Section, count
 from manchot.reports.presentable import Presentable
+from manchot.reports.reproduction import Call
 from manchot.trials.calibration import Goal
 from manchot.trials.design import Design
 from manchot.trials.effects.table import FIGURES
 from manchot.trials.readers.designs import write_design
 from manchot.trials.views import tables as trial_tables
+from manchot.trials.views.answers import calibration_answer, interim_answer
 from manchot.trials.views.effect_tables import effect_grids
 from manchot.trials.views.page import design_sections, trial_page
 from manchot.version import __version__
@@ -20,9 +23,11 @@ from manchot.version import __version__
 class _OneTable(Presentable):
     title: str
 
-    def __init__(self, design: Design, found: dict[str, Any], request: dict[str, Any]) -> None:
+    def __init__(
+        self, design: Design, found: dict[str, Any], request: dict[str, Any], call: Call
+    ) -> None:
         self.design = design
-        self._found = found
+        self._found, self._call = found, call
         self.spec = {**request, "design": design.describe()}
 
     def to_dict(self) -> dict[str, Any]:
@@ -31,19 +36,15 @@ class _OneTable(Presentable):
     def _named(self, table: pl.DataFrame) -> pl.DataFrame:
         return table.with_columns(analysis=pl.lit(self.design.analysis_used))
 
-    def _page(self) -> Page:
-        sentence, grid = self.overview()
-        figures = Section("Figures", grid=grid, charts=[self.plot()])
-        return trial_page(self.title, sentence, [figures, *design_sections(self.design)], self.spec)
-
 
 class CalibrationResult(_OneTable):
     """`design` is the calibrated one."""
 
     title, charts = "Calibration", ("false-positives",)
 
-    def __init__(self, design: Design, found: dict[str, Any], goal: Goal) -> None:
-        super().__init__(design, {"seed": goal.seed, **found}, goal.model_dump(mode="json"))
+    def __init__(self, design: Design, found: dict[str, Any], goal: Goal, start: Design) -> None:
+        call = Call("manchot.calibrate_trial", start, **goal.model_dump(exclude_none=True))
+        super().__init__(design, {"seed": goal.seed, **found}, goal.model_dump(mode="json"), call)
 
     def summary(self) -> pl.DataFrame:
         return self._named(pl.DataFrame(self._found["results"]))
@@ -56,6 +57,13 @@ class CalibrationResult(_OneTable):
         from manchot.trials.views import charts as trial_charts
 
         return trial_charts.calibration(self._found)
+
+    def _page(self) -> Page:
+        figures = Section("Figures", grid=self.overview()[1], charts=[self.plot()])
+        sections, runs = [figures, *design_sections(self.design)], self.spec["runs"]
+        method = f"{runs:,} simulated trials per step, seed {self.spec['seed']}"
+        answer = calibration_answer(self.design, self._found, runs)
+        return trial_page(self.title, method, sections, self.spec, answer, self._call)
 
     def save_design(self, path: str | Path) -> None:
         """Write the calibrated design as TOML."""
@@ -90,15 +98,19 @@ class InterimResult(_OneTable):
         return [self.overview(), *effect_grids(self.design, self._found)]
 
     def _page(self) -> Page:
-        (sentence, arms), *grids = self.printout()
+        (_, arms), *grids = self.printout()
         sections = [Section(title, grid=grid) for title, grid in (("The arms", arms), *grids)]
         if any(arm["estimate"] is not None for arm in self._found["arms"]):
             sections[0] = sections[0]._replace(charts=[self.plot("estimates")])
         if any(row["low"] is not None for row in self._found["effects"]):
             sections[1] = sections[1]._replace(charts=[self.plot("effects")])
-        sections += [Section(text=note) for note in self._found["notes"]]
+        patients: InputFile = self._call.values[1]
+        sections += [Section(text=patients.without_folder(note)) for note in self._found["notes"]]
+        sections += design_sections(self.design)
         title = "Final analysis" if self._found["look"] == len(self.design.looks) else self.title
-        return trial_page(title, sentence, [*sections, *design_sections(self.design)], self.spec)
+        basis = f"{count(self._found['patients'], 'patient')}, {self._found['analysis']} analysis"
+        answer = interim_answer(self.design, self._found)
+        return trial_page(title, basis, sections, self.spec, answer, self._call)
 
     def overview(self) -> tuple[str, Grid]:
         history_given = bool(self.spec["dropped"] or self.spec["control"])

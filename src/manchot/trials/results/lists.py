@@ -9,6 +9,8 @@ from manchot._jit.compilation import Integers
 from manchot.errors import InputError, Message, Option
 from manchot.reports.layout import Chart, Grid, Page, Section, count
 from manchot.reports.presentable import Presentable
+from manchot.reports.reproduction import Call, steps
+from manchot.reports.words import in_words, quoted
 from manchot.trials.design import Design
 from manchot.trials.interim import strata_of
 from manchot.trials.randomisation import ListOptions, block_size
@@ -69,4 +71,14 @@ class RandomisationList(Presentable):
 
     def _page(self) -> Page:
         sections = [Section(text=NOT_VALIDATED), Section(grid=self._grid(_MAX_IN_REPORT))]
-        return Page("Randomisation list", self.overview()[0], sections, self.spec)
+        places = np.bincount(self._arms.ravel(), minlength=len(self.design.arms))
+        shares = [
+            f"{n:,} to {quoted(arm)}" for arm, n in zip(self.design.arms, places, strict=True)
+        ]
+        answer = (
+            f"This list assigns {count(self._arms.size, 'place')}: {in_words(shares)}. Keep this"
+            " page from anyone who enrols patients: the list and its seed give away the next arm."
+        )
+        options = {name: self.spec[name] for name in ListOptions.model_fields}
+        again = steps(Call("manchot.randomise_trial", self.design, **options))
+        return Page("Randomisation list", self.overview()[0], sections, self.spec, answer, again)

@@ -7,11 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 from manchot.reports.layout import Chart, Grid, Page, Section
 from manchot.reports.presentable import Presentable
+from manchot.reports.reproduction import Call
 from manchot.trials import boundaries
 from manchot.trials.design import Design
 from manchot.trials.evaluation import DesignEvaluation, Figures
 from manchot.trials.inflation import inflation_range
 from manchot.trials.views import tables as trial_tables
+from manchot.trials.views.answers import simulation_answer
 from manchot.trials.views.design_words import scenario_in_words
 from manchot.trials.views.page import design_sections, trial_page
 from manchot.version import __version__
@@ -201,4 +203,7 @@ class TrialResult(Presentable):
             " because it had more patients at the better time."
         )
         sections.append(Section("When outcomes drift", warning, drift, [self.plot("drift")]))
-        return trial_page("Operating characteristics", method, sections, self.spec)
+        designs = {name: each.design for name, each in self._evaluations.items()}
+        answer = simulation_answer(list(designs), self._found, method)
+        call = Call("manchot.simulate_trial", designs, **self._options.model_dump())
+        return trial_page("Operating characteristics", method, sections, self.spec, answer, call)

@@ -3,6 +3,7 @@
 from typing import Any
 
 from manchot.reports.layout import Page, Section, paragraphs
+from manchot.reports.reproduction import Call, steps
 from manchot.trials.design import Design
 from manchot.trials.views.design_words import design_in_words
 from manchot.trials.views.tables import boundary_grid
@@ -15,5 +16,14 @@ def design_sections(design: Design, title: str = "The design") -> list[Section]:
     return [*paragraphs(title, design_in_words(design)), *bounds]
 
 
-def trial_page(title: str, subtitle: str, sections: list[Section], spec: dict[str, Any]) -> Page:
-    return Page(title, subtitle, [*sections, Section(text=NOT_VALIDATED)], spec)
+def trial_page(
+    title: str,
+    subtitle: str,
+    sections: list[Section],
+    spec: dict[str, Any],
+    answer: str,
+    call: Call,
+) -> Page:
+    return Page(
+        title, subtitle, [*sections, Section(text=NOT_VALIDATED)], spec, answer, steps(call)
+    )

@@ -1,0 +1,86 @@
+"""The sentences that open the reports of trials."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from manchot.reports.layout import chance
+from manchot.reports.words import in_words, quoted
+from manchot.trials.design import Design
+from manchot.trials.effects.table import benefit_sign
+from manchot.trials.evaluation import Figures
+from manchot.trials.views.effect_tables import measure_name, with_interval
+from manchot.trials.views.tables import calibration_sentence, interim_sentence, shown
+
+
+def _rate(row: Mapping[str, Any], name: str) -> str:
+    return shown(row[name], row[f"{name}_se"], True)
+
+
+def _highest(rows: Sequence[Mapping[str, Any]], name: str) -> str:
+    return _rate(max(rows, key=lambda row: row[name]), name)
+
+
+def _power(rows: Sequence[Figures]) -> str:
+    ranked = sorted((row for row in rows if row["power"] is not None), key=lambda r: r["power"])
+    ends = [f"{_rate(row, 'power')} in scenario {quoted(row['scenario'])}" for row in ranked]
+    if not ends:
+        return "unknown, as no scenario has one best arm"
+    return f"from {ends[0]} to {ends[-1]}" if ends[1:] else ends[0]
+
+
+def simulation_answer(names: Sequence[str], found: Mapping[str, list[Figures]], how: str) -> str:
+    """Of the designs as written. `how` says where the figures come from."""
+    powers, errors = [], []
+    for name in names:
+        rows = [row for row in found["results"] + found["added_null"] if row["design"] == name]
+        drift = next(row for row in found["drift"] if row["design"] == name)
+        whose = f"for {quoted(name)}, " if names[1:] else ""
+        powers.append(whose + _power(rows))
+        errors.append(
+            f"{whose}{_highest(rows, 'false_positives')} in the worst scenario tried, and"
+            f" {_rate(drift, 'drifting')} if outcomes drift"
+        )
+    verb = "is:" if names[1:] else "is"
+    return (
+        f"Power, the chance of finding for the best arm, {verb} {'; '.join(powers)}. The chance of"
+        f" a false claim {verb} {'; '.join(errors)} ({how[0].lower()}{how[1:]})."
+    )
+
+
+def calibration_answer(design: Design, found: Mapping[str, Any], runs: int) -> str:
+    rows = found["results"]
+    return (
+        f"{calibration_sentence(design, found)}. In a check on {runs:,} fresh trials for each null,"
+        f" the highest rate was {_highest(rows, 'false_positives')}, and"
+        f" {_highest(rows, 'drifting')} with drift."
+    )
+
+
+def interim_answer(design: Design, found: Mapping[str, Any]) -> str:
+    return f"{interim_sentence(design, found)} {_evidence(design, found)}"
+
+
+def _evidence(design: Design, found: Mapping[str, Any]) -> str:
+    """Every arm's effect, so that none is picked for looking best."""
+    effects = found["effects"]
+    rows = [row for row in effects if row["measure"] == effects[0]["measure"]]
+    if not any(row["low"] is not None for row in rows):
+        known = [arm for arm in found["arms"] if arm["probability_best"] is not None]
+        if effects or not known or not found["outcomes"]:
+            return "The data do not yet give an interval for any effect."
+        arm = max(known, key=lambda arm: arm["probability_best"])
+        best = chance(arm["probability_best"])
+        return f"The highest probability of being best is {best}, for {quoted(arm['arm'])}."
+    is_adjusted = all(row["stagewise_low"] is not None for row in rows)
+    sizes = [
+        f"{with_interval(row, 'stagewise_' * is_adjusted) or 'unknown'} for {quoted(row['arm'])}"
+        for row in rows
+    ]
+    ignored = ["repeated looks"] * (len(design.looks) > 1 and not is_adjusted)
+    ignored += ["several arms"] * (len(rows) > 1)
+    caveat = f", which does not allow for {' or '.join(ignored)}" if ignored else ""
+    return (
+        f"Against {quoted(rows[0]['against'])}, the {measure_name(rows[0]).lower()} is"
+        f" {in_words(sizes)}; {'higher' if benefit_sign(design) > 0 else 'lower'} is better, and"
+        f" brackets hold the 95% interval{' after early stopping' * is_adjusted}{caveat}."
+    )
