@@ -62,7 +62,7 @@ class RadioResult(RadioFindings, Presentable):
         (heading, grid), charts = shown.overview(), list(map(shown.plot, self.charts))
         sections = [Section("Ranking", "", grid, charts, shown._marked(grid)[1])]
         regrets = {label: shown.regrets(label) for label in shown.study.policies}
-        answer = ranking_answer(regrets, "transmissions")
+        answer = ranking_answer(regrets, "successes")
         again = study_steps("simulate_radio", shown, reader_of(self.study.problem))
         return Page("Channel access rules compared", heading, sections, self.spec, answer, again)
 
@@ -81,7 +81,7 @@ class RadioSweepResult(SweepResult):
 
     def _page(self) -> Page:
         reader = reader_of(self.study.problem)
-        return self._sweep_page("Channel access rules", "transmissions", "sweep_radio", reader)
+        return self._sweep_page("Channel access rules", "successes", "sweep_radio", reader)
 
 
 def simulate_radio(

@@ -124,7 +124,7 @@ class _Script:
 
     def needs(self) -> list[str]:
         needs = [
-            f"You need the file {_literal(name)}, which is {file.what}"
+            f"You need the file {_literal(name)}, which holds {file.what}"
             + ("" if name == file.name else f" ({_literal(file.name)}, renamed)")
             + f".{file.identity()}"
             for name, file in self._files.items()

@@ -23,9 +23,12 @@ def answer(
             f" {100 * rows[stuck[0]]['unfinished']:.3g}% of its runs."
         )
     wrong = max(rows[label]["wrong_arm"] for label in first)
-    took = "needed the fewest pulls" if len(pulls) > 1 else "needed this many pulls"
+    who = in_words(list(map(quoted, first)))
+    took = f"{who} needed the fewest pulls to name an arm as best:"
+    if len(pulls) == 1:
+        took = f"The number of pulls that {who} needed to name an arm as best was"
     return (
-        f"{in_words(list(map(quoted, first)))} {took} to name an arm as best:"
+        f"{took}"
         f" {mean_in_words(pulls[first[0]])}, with a wrong arm in {'up to ' * (len(first) > 1)}"
         f"{100 * wrong:.3g}% of runs, where {100 * study.delta:g}% is allowed."
         f" {how_sure({quoted(label): each for label, each in pulls.items()})}"

@@ -82,5 +82,5 @@ def _evidence(design: Design, found: Mapping[str, Any]) -> str:
     return (
         f"Against {quoted(rows[0]['against'])}, the {measure_name(rows[0]).lower()} is"
         f" {in_words(sizes)}; {'higher' if benefit_sign(design) > 0 else 'lower'} is better, and"
-        f" brackets hold the 95% interval{' after early stopping' * is_adjusted}{caveat}."
+        f" brackets hold the 95% interval{', adjusted for the looks' * is_adjusted}{caveat}."
     )
