@@ -14,8 +14,9 @@ from manchot.trials.design import Design
 from manchot.trials.effects.table import FIGURES
 from manchot.trials.readers.designs import write_design
 from manchot.trials.views import tables as trial_tables
-from manchot.trials.views.answers import calibration_answer, interim_answer
+from manchot.trials.views.answers import calibration_answer
 from manchot.trials.views.effect_tables import effect_grids
+from manchot.trials.views.interim_answer import interim_answer
 from manchot.trials.views.page import design_sections, trial_page
 from manchot.version import __version__
 
