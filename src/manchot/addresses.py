@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal
 from urllib.parse import quote, unquote_to_bytes
 
-from manchot.errors import InputError
+from manchot.errors import InputError, missing_extra
 
 Kind = Literal["sqlite", "postgres", "service"]
 SQLITE_PREFIX = "sqlite:///"
@@ -106,9 +106,7 @@ def postgres_parameters(address: str) -> dict[str, str]:
     try:
         import psycopg
     except ImportError:
-        raise InputError(
-            "PostgreSQL needs an extra: pip install '.[postgres]' in manchot's folder"
-        ) from None
+        raise missing_extra("PostgreSQL", "postgres") from None
     # libpq's errors quote the address, so ours must not even have one as its context.
     with contextlib.suppress(psycopg.Error, ValueError):
         scheme = _POSTGRES_URL.match(address)

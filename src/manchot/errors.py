@@ -3,6 +3,7 @@
 import contextlib
 import difflib
 import os
+import sys
 import traceback
 from collections.abc import Callable, Iterable, Iterator
 from contextvars import ContextVar
@@ -186,6 +187,12 @@ def nearest(name: str, choices: Iterable[str]) -> str:
 
 def unknown(kind: str, name: str, choices: Iterable[str]) -> InputError:
     return InputError(f"unknown {kind} {name!r}; {nearest(name, choices)}")
+
+
+def missing_extra(what: str, extra: str) -> InputError:
+    """It names this Python, whose pip finds manchot installed and so needs no checkout or index."""
+    python = f'"{sys.executable}"' if " " in sys.executable else sys.executable
+    return InputError(f'{what} needs an extra: {python} -m pip install "manchot[{extra}]"')
 
 
 def missing_column(file: str, name: str, header: Iterable[str]) -> MissingColumnError:

@@ -205,4 +205,4 @@ def test_bad_requests(cli, monkeypatch):
     assert "should be an address" in cli.refusal(line, "")
     monkeypatch.delitem(sys.modules, "manchot.execution.cluster")
     monkeypatch.setitem(sys.modules, "distributed", None)
-    assert "pip install '.[cluster]'" in cli.refusal(line, "tcp://127.0.0.1:1")
+    assert '-m pip install "manchot[cluster]"' in cli.refusal(line, "tcp://127.0.0.1:1")

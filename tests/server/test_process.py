@@ -120,7 +120,7 @@ def test_what_cannot_start_gets_one_line(cli, monkeypatch):
     assert done.exit_code in (1, 2)
     assert len(done.stderr.splitlines()) == 1
     monkeypatch.setitem(sys.modules, "granian", None)
-    assert "pip install '.[server]'" in cli.refusal("serve")
+    assert '-m pip install "manchot[server]"' in cli.refusal("serve")
 
 
 def test_the_example_runs():

@@ -3,11 +3,12 @@
 import importlib.util
 import json
 import os
+import sys
 from typing import Annotated
 
 from manchot.cli.options import DEFAULT_STORE, AsJson, Database, option
 from manchot.cli.running import command, say
-from manchot.errors import InputError
+from manchot.errors import InputError, missing_extra
 
 _EXTRA = ("granian", "litestar", "prometheus_client")
 _SHORTEST_GOOD_KEY = 20
@@ -34,8 +35,10 @@ def serve(
         for name, value, low, high in ("port", port, 0, 65_535), ("workers", workers, 1, 64):
             if not low <= value <= high:
                 raise InputError(f"should be from {low} to {high}; got {value}", field=name)
+        if workers > 1 and sys.platform == "win32":  # Granian would quietly start only one
+            raise InputError(f"should be 1 on Windows; got {workers}", field="workers")
         if not all(map(importlib.util.find_spec, _EXTRA)):
-            raise InputError("serving needs an extra: pip install '.[server]' in manchot's folder")
+            raise missing_extra("serving", "server")
         from manchot.server.cors import checked_origin
         from manchot.server.launch import Service
 

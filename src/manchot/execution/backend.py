@@ -8,7 +8,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
-from manchot.errors import InputError, Option
+from manchot.errors import InputError, Option, missing_extra
 from manchot.execution.checkpoints import Checkpoint, ResumableTask
 from manchot.execution.fingerprints import fingerprint
 from manchot.execution.threads import Runner, Threads, Work, thread_count
@@ -86,7 +86,5 @@ def _connected(cluster: ClusterLike) -> contextlib.AbstractContextManager[Any]:
     try:
         from manchot.execution.cluster import connected
     except ImportError:
-        raise InputError(
-            "a cluster needs an extra: pip install '.[cluster]' in manchot's folder"
-        ) from None
+        raise missing_extra("a cluster", "cluster") from None
     return connected(cluster)

@@ -41,6 +41,7 @@ class Compilers:
                 stdout=subprocess.PIPE,
                 env={**os.environ, "OPENBLAS_NUM_THREADS": "1", **self._environment},
                 start_new_session=True,  # Ctrl-C is for this process
+                creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),  # on Windows
             )
         except (InputError, OSError) as error:
             raise UnavailableError(f"cannot start a process to compile: {error}") from error
@@ -76,7 +77,10 @@ def main() -> None:
     answers = os.fdopen(os.dup(1), "wb", closefd=False)  # so that it closes only with the process
     os.dup2(2, 1)  # for what users' code prints
     takes_portable, content, payloads = pickle.load(sys.stdin.buffer)
-    threading.Thread(target=_end_with_the_parent, args=(0,), daemon=True).start()
+    # On Windows, loading a library can hang while another thread waits on standard input.
+    parent = os.dup(0)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    threading.Thread(target=_end_with_the_parent, args=(parent,), daemon=True).start()
     logging.disable()  # what the work has to say of its input is of no use here
     warnings.simplefilter("ignore")
     record, work = start_record(takes_portable), unpack(content, payloads)

@@ -15,7 +15,7 @@ from pydantic import PrivateAttr, model_validator
 from manchot._jit.compilation import Floats, Integers, kernel
 from manchot._jit.python_calls import call_python, handles
 from manchot.context import MAX_COLUMNS, ContextShape
-from manchot.errors import InputError, Option, users_code
+from manchot.errors import InputError, Option, missing_extra, users_code
 from manchot.numerics.families import Family
 from manchot.plain_code import name_of, one_at_a_time, seeded_generator
 from manchot.problems.assumptions import Assumed, RewardProfile, assume
@@ -35,9 +35,7 @@ def _gymnasium() -> Any:
     try:
         import gymnasium
     except ImportError:
-        raise InputError(
-            "an environment needs an extra: pip install '.[gymnasium]' in manchot's folder"
-        ) from None
+        raise missing_extra("an environment", "gymnasium") from None
     return gymnasium
 
 
@@ -53,12 +51,19 @@ class Gymnasium(Problem):
 
     kind, one_lane = "gymnasium", True
     env: Any
+    """An id, an environment, or a function that makes one."""
     means: Any = None
+    """The actions' mean rewards, or a function that gives them."""
     context: bool | None = None
+    """Whether policies see the observation."""
     family: FamilyName | None = None
+    """The kind of rewards that policies are told to expect."""
     low: Number | None = None
+    """The least reward that policies are told to expect."""
     high: Number | None = None
+    """The greatest reward that policies are told to expect."""
     sd: Positive | None = None
+    """The standard deviation that policies are told to expect."""
     _case: Case = PrivateAttr()
     _first_action: int = PrivateAttr()
     _listed: Floats | None = PrivateAttr(None)

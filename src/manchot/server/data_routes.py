@@ -1,5 +1,6 @@
 """The calls that read an experiment's log, erase data, and back the store up."""
 
+import shutil
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -89,10 +90,10 @@ def _backup(store: Store) -> Iterator[bytes]:
     """The copy loses its name before it is sent, so that not even a crash then leaves it behind."""
     with tempfile.TemporaryDirectory(prefix="manchot-", ignore_cleanup_errors=True) as folder:
         store.backup(path := Path(folder, "backup.db"))
-        file = path.open("rb")
-    with file:
-        while part := file.read(_PART):
-            yield part
+        with path.open("rb") as file:
+            shutil.rmtree(folder, ignore_errors=True)  # Windows refuses until the file is closed
+            while part := file.read(_PART):
+                yield part
 
 
 data_routes: list[ControllerRouterHandler] = [
