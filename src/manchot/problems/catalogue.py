@@ -36,22 +36,37 @@ class Catalogue(Problem):
     kind = "catalogue"
     benchmark = "the best page for each visitor"
     arms: int = Field(40, ge=2, le=MAX_ARMS)
+    """How many items are on offer at once."""
     slots: int = Field(3, ge=1, le=100)
+    """How many items a page shows."""
     attention: Converted[Values[float] | None, tuple[Rate, ...] | None] = Field(
         None, validate_default=True
     )
+    """Each position's chance of being looked at."""
     turnover: int = Field(100, ge=0, le=10**10)
+    """Pages between new items; 0 for none."""
     rate: float = Field(0.05, gt=0, lt=1)
+    """A typical item's chance of a click."""
     segments: int = Field(5, ge=1, le=1_000)
+    """How many kinds of visitor there are."""
     topics: int = Field(10, ge=1, le=1_000)
+    """How many kinds of item there are."""
     taste: Spread = 0.5
+    """The standard deviation of a segment's taste for a topic, in log-odds."""
     quality: Spread = 0.4
+    """The standard deviation of an item's own quality, in log-odds."""
     described: bool = True
+    """Whether policies see the items' features."""
     useless: int = Field(0, ge=0, le=100)
+    """How many fields without meaning each visitor and item has."""
     embedding: int = Field(0, ge=0, le=4_096)
+    """The length of the vectors that stand for segment and topic; 0 for none."""
     half_life: int | None = Field(None, ge=1, le=10**10)
+    """Pages after which an item has lost half its chance."""
     swing: Rate = 0.0
+    """How far all chances rise and fall, as a fraction."""
     period: int = Field(2_000, ge=2, le=10**10)
+    """Pages in one cycle of the swing."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -50,6 +50,7 @@ class _Staged(_Changing):
     """The layout is the first stage, the number of stages, their first rounds, then each stage."""
 
     means: Converted[Values[Values[float]], Stages]
+    """A list of the arms' means for each stage."""
 
     @model_validator(mode="after")
     def _check_stages(self) -> Self:
@@ -79,7 +80,9 @@ class Abrupt(_Staged):
 
     kind = "abrupt"
     changes: Converted[Values[int] | None, Rounds | None] = Field(None, validate_default=True)
+    """The rounds played before each change."""
     sd: Positive | None = None
+    """With it, rewards are normal with this standard deviation, not Bernoulli."""
 
     @model_validator(mode="after")
     def _check_changes(self) -> Self:
@@ -105,6 +108,7 @@ class Drifting(_Staged):
 
     kind = "drifting"
     sd: Positive | None = None
+    """With it, rewards are normal with this standard deviation, not Bernoulli."""
 
     def advance_kernel(self) -> Pay:
         return _glide
@@ -115,8 +119,11 @@ class RandomWalk(_Changing):
 
     kind = "random-walk"
     arms: ArmCount = 10
+    """How many arms there are."""
     step: float = Field(0.005, gt=0, le=0.1)
+    """The standard deviation of a mean's move in one round."""
     sd: Positive | None = None
+    """With it, rewards are normal with this standard deviation, not Bernoulli."""
 
     def cases(self) -> list[Case]:
         return self.case(self.arms, np.array([0.0, 1.0, self.step]))

@@ -25,7 +25,9 @@ class _Synthetic(Problem):
 
     benchmark = _BENCHMARK
     arms: int = Field(10, ge=2, le=MAX_LABELS)
+    """How many arms there are."""
     features: int = Field(10, ge=1, le=MAX_COLUMNS)
+    """How many numbers a context has."""
 
     def case(self, layout: list[float], sd: float) -> list[Case]:
         room = self.arms * self.features
@@ -54,6 +56,7 @@ class Linear(_Synthetic):
 
     kind = "linear"
     sd: Positive = 1.0
+    """The standard deviation of the noise."""
 
     def cases(self) -> list[Case]:
         return self.case([0.0, 0.0], self.sd)
@@ -73,6 +76,7 @@ class Logistic(_Synthetic):
 
     kind = "logistic"
     intercept: Number = 0.0
+    """The log-odds of a reward when the context is all zeros."""
 
     def cases(self) -> list[Case]:
         return self.case([1.0, self.intercept], 0.0)
@@ -94,8 +98,11 @@ class Labelled(Tabular):
     kind = "labelled"
     benchmark = "knowing every label, so it counts mistakes"
     contexts: Rows
+    """A row of numbers for each example."""
     labels: Labels
+    """Each example's right arm."""
     coded_fields: int = Field(0, ge=0)
+    """How many of the last columns hold codes of categories."""
     _case: Case = PrivateAttr()
     _names: list[str] = PrivateAttr()
 

@@ -52,6 +52,7 @@ class Parametric(Problem):
 
 class _Fixed(Parametric):
     means: Converted[Values[float], Annotated[tuple[float, ...], PER_ARM]]
+    """Each arm's mean reward."""
 
     def cases(self) -> list[Case]:
         return [Case(len(self.means), self.fixed_means(), self.noise(len(self.means)))]
@@ -78,8 +79,11 @@ class _Redrawn(Parametric):
     """Each run draws its means uniformly from `low` to `high`."""
 
     arms: ArmCount = 10
+    """How many arms there are."""
     low: float = 0.0
+    """The least mean that can be drawn."""
     high: float = 1.0
+    """The greatest mean that can be drawn."""
 
     @model_validator(mode="after")
     def _check_order(self) -> Self:
@@ -109,6 +113,7 @@ class Bernoulli(_Fixed):
 
     kind, family = "bernoulli", Family.BERNOULLI
     means: Converted[Values[float], Annotated[tuple[Rate, ...], PER_ARM]]
+    """Each arm's chance of paying 1."""
 
 
 class RandomBernoulli(_Redrawn):
@@ -116,7 +121,9 @@ class RandomBernoulli(_Redrawn):
 
     kind, family = "random-bernoulli", Family.BERNOULLI
     low: Rate = 0.0
+    """The least mean that can be drawn."""
     high: Rate = 1.0
+    """The greatest mean that can be drawn."""
 
 
 class Poisson(_Fixed):
@@ -124,6 +131,7 @@ class Poisson(_Fixed):
 
     kind, family = "poisson", Family.POISSON
     means: Converted[Values[float], Annotated[tuple[Intensity, ...], PER_ARM]]
+    """Each arm's mean reward."""
 
 
 class RandomPoisson(_Redrawn):
@@ -131,7 +139,9 @@ class RandomPoisson(_Redrawn):
 
     kind, family = "random-poisson", Family.POISSON
     low: Intensity = 0.0
+    """The least mean that can be drawn."""
     high: Intensity = 1.0
+    """The greatest mean that can be drawn."""
 
 
 class Exponential(_Fixed):
@@ -139,6 +149,7 @@ class Exponential(_Fixed):
 
     kind, family = "exponential", Family.EXPONENTIAL
     means: Converted[Values[float], Annotated[tuple[Positive, ...], PER_ARM]]
+    """Each arm's mean reward."""
 
 
 class RandomExponential(_Redrawn):
@@ -146,7 +157,9 @@ class RandomExponential(_Redrawn):
 
     kind, family = "random-exponential", Family.EXPONENTIAL
     low: Annotated[Number, Field(ge=0)] = 0.0
+    """The least mean that can be drawn."""
     high: Positive = 1.0
+    """The greatest mean that can be drawn."""
 
 
 class Gaussian(_Fixed):
@@ -154,9 +167,11 @@ class Gaussian(_Fixed):
 
     kind, family = "gaussian", Family.NORMAL
     means: Converted[Values[float], Annotated[tuple[Number, ...], PER_ARM]]
+    """Each arm's mean reward."""
     sd: Converted[float | Values[float], Annotated[tuple[Positive, ...], OneOrMore]] = Field(
         (1.0,), validate_default=True
     )
+    """The standard deviation of a reward."""
 
     @model_validator(mode="after")
     def _check_sd(self) -> Self:
@@ -176,9 +191,13 @@ class RandomGaussian(Parametric):
 
     kind, family = "random-gaussian", Family.NORMAL
     arms: ArmCount = 10
+    """How many arms there are."""
     mean: Number = 0.0
+    """The centre of the arms' means."""
     spread: Positive = 1.0
+    """The standard deviation of the arms' means."""
     sd: Positive = 1.0
+    """The standard deviation of a reward."""
 
     def cases(self) -> list[Case]:
         return [Case(self.arms, np.array([self.mean, self.spread]), np.full(self.arms, self.sd))]
@@ -193,8 +212,11 @@ class RandomGaussian(Parametric):
 class _BetaRewards(Parametric):
     family = Family.BOUNDED
     low: Number = 0.0
+    """The least reward."""
     high: Number = 1.0
+    """The greatest reward."""
     concentration: float = Field(4.0, ge=0.1, le=1e9)
+    """The higher it is, the closer rewards lie to their mean."""
 
     def noise(self, arms: int) -> Floats:
         return np.array([self.low, self.high, self.concentration])

@@ -51,6 +51,7 @@ class FormulaProblem(Problem):
 
     family: ClassVar[Family]
     means: Converted[Values[float], Annotated[tuple[Number, ...], PER_ARM]]
+    """Each arm's mean reward."""
 
     def __init_subclass__(cls) -> None:
         cls.kind = cls.__name__

@@ -41,7 +41,9 @@ class _Markov(Problem):
 
     benchmark = "the long-run mean of the best single arm"
     transitions: Converted[Values[Values[Values[float]]], Matrices]
+    """Each arm's chances of moving from state to state, as a square matrix."""
     rewards: Converted[Values[Values[float]], tuple[tuple[Number, ...], ...]]
+    """Each arm's reward in each state."""
     _case: Case = PrivateAttr()
 
     @model_validator(mode="after")

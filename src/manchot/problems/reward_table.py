@@ -20,7 +20,9 @@ class RewardTable(Tabular):
     kind = "reward-table"
     benchmark = "the single arm that is best over the whole horizon"
     rewards: Rows
+    """A row for each round, with a reward for each arm."""
     arms: OptionalLabels = Field(None, validate_default=True)
+    """The arms' names."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -54,14 +54,21 @@ class Sampled(Problem):
     arms: Converted[
         Sequence[Any], Annotated[tuple[Any, ...], Field(min_length=2, max_length=MAX_SAMPLED_ARMS)]
     ]
+    """Each arm's distribution or function."""
     means: Converted[Sequence[float | None] | None, tuple[Number | None, ...] | None] = Field(
         None, validate_default=True
     )
+    """Each arm's mean, or None where it is not given."""
     family: FamilyName | None = None
+    """The kind of rewards that policies are told to expect."""
     low: Number | None = None
+    """The least reward that policies are told to expect."""
     high: Number | None = None
+    """The greatest reward that policies are told to expect."""
     sd: Positive | None = None
+    """The standard deviation that policies are told to expect."""
     draws: int = Field(100_000, ge=100, le=10**8)
+    """How many draws estimate a mean that is not given."""
     _sources: list[RewardSource] = PrivateAttr()
     _means: Floats = PrivateAttr()
     _errors: dict[int, float] = PrivateAttr()  # of the means that were estimated, by arm

@@ -115,9 +115,13 @@ class Counts(Tabular):
 
     kind = "counts"
     trials: Numbers
+    """How often each row's arm was shown."""
     successes: Numbers
+    """How often it paid 1."""
     groups: OptionalLabels = Field(None, validate_default=True)
+    """The group that each row belongs to."""
     arms: OptionalLabels = Field(None, validate_default=True)
+    """Each row's name."""
     _cases: list[Case] = PrivateAttr()
 
     @model_validator(mode="after")
@@ -164,8 +168,11 @@ class Observed(Tabular):
 
     kind = "observed"
     arms: Labels
+    """Each row's arm."""
     rewards: Numbers
+    """Each row's reward."""
     family: FamilyName | None = None
+    """The kind of rewards that policies are told to expect."""
     _rows: dict[str, Integers] = PrivateAttr()
     _case: Case = PrivateAttr()
 

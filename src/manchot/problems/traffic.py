@@ -34,12 +34,17 @@ class Traffic(Problem):
 
     kind = "traffic"
     means: Converted[Values[float], Annotated[tuple[Rate, ...], PER_ARM]]
+    """Each arm's chance of paying 1, on average over a cycle."""
     swing: Rate = 0.5
+    """How far all chances rise and fall, as a fraction."""
     period: int = Field(2_000, ge=2, le=10**10)
+    """Rounds in one cycle of the swing."""
     waits: Converted[float | Values[float], Annotated[tuple[Wait, ...], OneOrMore]] = Field(
         (0.0,), validate_default=True
     )
+    """The mean number of rounds until a 1 is seen."""
     window: int | None = Field(None, ge=1, le=MAX_DELAY)
+    """Rounds after which a pull without a 1 counts as 0."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:

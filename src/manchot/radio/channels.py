@@ -65,6 +65,7 @@ class Independent(Channels):
 
     kind = label = "independent"
     free: Chances
+    """Each channel's chance of being free."""
 
     def cases(self) -> list[Case]:
         return [Case(len(self.free), np.array(self.free), _NO_CHAIN)]
@@ -78,8 +79,11 @@ class PerUser(Channels):
     free: Converted[
         ArrayLike, Annotated[tuple[_Row, ...], Field(min_length=1, max_length=MAX_USER_ROWS)]
     ]
+    """A row for each user, with each channel's chance of being free."""
     names: OptionalLabels = Field(None, validate_default=True)
-    origin: dict[str, Any] | None = None  # the file and the options that it was read with
+    """The channels' names."""
+    origin: dict[str, Any] | None = None
+    """The file and the options that it was read with."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -115,7 +119,9 @@ class GilbertElliott(Channels):
 
     kind, label = "gilbert-elliott", "Gilbert–Elliott"
     become_free: Chances  # after a busy slot
+    """The chance that a busy channel is free in the next slot."""
     stay_free: Chances  # after a free one
+    """The chance that a free channel is still free in the next slot."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -152,9 +158,13 @@ class Trace(Channels):
         ArrayLike | Mapping[str, ArrayLike],
         Annotated[dict[str, Floats], PlainValidator(_as_recordings)],
     ]
+    """A recording, or several by name."""
     names: OptionalLabels = Field(None, validate_default=True)
+    """The channels' names."""
     hold: int = Field(1, ge=1, le=10**9)
-    origin: dict[str, Any] | None = None  # the file and the options that it was read with
+    """How many slots a row lasts."""
+    origin: dict[str, Any] | None = None
+    """The file and the options that it was read with."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -169,6 +169,7 @@ def check_ranks(index: Policy, setting: RadioSetting) -> None:
 
 class _RankingRule(AccessRule):
     index: Index = Field("kl-ucb", validate_default=True)
+    """The policy that ranks the channels."""
 
     def check_fits(self, setting: RadioSetting) -> None:
         check_room(setting)
@@ -194,6 +195,7 @@ class RandTopM(_RankingRule):
     name = "randtopm"
     memory_rows = 1
     collision_first: bool = True
+    """Whether a collision counts before being overtaken."""
 
     def kernel(self) -> Decide:
         return _stay_in_top
@@ -207,6 +209,7 @@ class MCTopM(RandTopM):
 
     name = "mctopm"
     collision_first: bool = False
+    """Whether a collision counts before being overtaken."""
 
 
 class MusicalChairs(AccessRule):
@@ -219,6 +222,7 @@ class MusicalChairs(AccessRule):
     name = "musical-chairs"
     memory_rows = 2
     explore: int | None = Field(None, ge=1, le=10**10)  # a tenth of the horizon
+    """Slots of hopping; a tenth of the horizon unless given."""
 
     def kernel(self) -> Decide:
         return _find_chair
@@ -241,7 +245,9 @@ class Centralised(AccessRule):
     name = "centralised"
     pooled = True
     index: OptionalIndex = Field(None, validate_default=True)
+    """The policy that ranks the channels, if their chances are not known."""
     turn: int = Field(0, ge=0, le=10**10)
+    """Slots between changes of place; 0 for none."""
 
     def kernel(self) -> Decide:
         return _schedule if self.index or self.turn else _follow_schedule

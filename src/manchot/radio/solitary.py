@@ -74,6 +74,7 @@ class Selfish(AccessRule):
     name = "selfish"
     senses = False
     index: Index = Field("kl-ucb", validate_default=True)
+    """The policy that each user plays."""
 
     def kernel(self) -> Decide:
         return _follow_index
@@ -84,7 +85,9 @@ class SingleUser(AccessRule):
 
     name = "single-user"
     index: Index = Field("ucb1", validate_default=True)
+    """The policy that ranks the channels."""
     known: bool = False
+    """Whether users know each channel's chance of being free."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:

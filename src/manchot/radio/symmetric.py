@@ -129,7 +129,9 @@ def _draw(radios: Radios, block: Block, t: int) -> bool:
 class _Drawing(AccessRule):
     memory_rows = 3
     known: bool = False
+    """Whether users know each channel's chance of being free."""
     sampling: float = Field(2.0, ge=0, le=10**6)
+    """A channel that was sensed fewer than this many times ln t goes first."""
 
     def kernel(self) -> Decide:
         return _draw

@@ -135,19 +135,19 @@ class SweepFindings(Reproducible):
         }
 
     def summary(self) -> pl.DataFrame:
-        """`Findings.summary` at each value, which is in the column `value`."""
+        """`Result.summary` at each value, which is in the column `value`."""
         return self._at_each_value("summary")
 
     def curves(self) -> pl.DataFrame:
-        """`Findings.curves` at each value."""
+        """`Result.curves` at each value."""
         return self._at_each_value("curves")
 
     def runs(self) -> pl.DataFrame:
-        """`Findings.runs` at each value."""
+        """`Result.runs` at each value."""
         return self._at_each_value("runs")
 
     def history(self) -> pl.DataFrame:
-        """`Findings.history` at each value."""
+        """`Result.history` at each value."""
         history = self._at_each_value("history")
         places = [name for name in ("slot", "play") if name in history.columns]  # one play has none
         pull = pl.col(r"^(arm|arm_name|reward)$")

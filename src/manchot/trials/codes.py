@@ -31,6 +31,10 @@ class Codes(Spec):
     """Each table maps a cell's text to its meaning. A `missing` outcome is lost."""
 
     arm: Annotated[dict[str, _Arm], _AS_TEXT] = Field(default_factory=dict)
+    """The arm that each code stands for."""
     outcome: Annotated[dict[str, Code], _AS_TEXT] = Field(default_factory=dict)
+    """The outcome that each code stands for."""
     event: Annotated[dict[str, Literal[0, 1]], _AS_TEXT] = Field(default_factory=dict)
+    """Whether each code means an event (1) or none (0)."""
     missing: Annotated[tuple[Code, ...], _ONE_OR_MORE] = ()
+    """The codes of a lost outcome."""

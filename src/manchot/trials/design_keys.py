@@ -62,34 +62,57 @@ class DesignKeys(Spec):
     """Each key, checked by itself."""
 
     arms: Annotated[tuple[StrictStr, ...], Field(min_length=2, max_length=MAX_ARMS)]
+    """The arms' names."""
     outcome: Literal["binary", "normal", "ordinal", "survival"]
+    """`"binary"`, `"normal"`, `"ordinal"` or `"survival"`."""
     better: Literal["higher", "lower"]
+    """Whether a `"higher"` or a `"lower"` outcome is better."""
     looks: Annotated[tuple[Count, ...], BeforeValidator(_looks), Field(min_length=1)]
+    """Patients with an outcome at each analysis, or events for survival."""
     control: str | None = None
+    """The arm that the others are compared with."""
     randomised: tuple[Count, ...] | None = None
+    """Patients enrolled by each look."""
     lag: Annotated[int, Field(ge=0)] | None = None
+    """How many more patients are enrolled than have an outcome."""
     sd: Positive | None = None
+    """The expected standard deviation of a normal outcome."""
     prior: Prior = Prior()
+    """What is believed of each arm before the trial."""
     allocation: AllocationRule = AllocationRule()
+    """How patients are assigned to arms."""
     stopping: Stopping = Stopping()
+    """When an arm or the trial stops."""
     analysis: Literal["pooled", "stratified"] | None = None
+    """`"pooled"`, or `"stratified"` by period of enrolment."""
     final_test: FinalTest | None = None
+    """A test of each arm against the control, at the end."""
     scenarios: Annotated[
         dict[str, Annotated[Scenario, BeforeValidator(_scenario)]], Field(max_length=MAX_SCENARIOS)
     ] = Field(default_factory=dict)
+    """The truths to simulate, by name."""
     outcome_range: Annotated[tuple[Number, ...], Field(min_length=2, max_length=2)] | None = None
+    """The lowest and highest possible normal outcome."""
     levels: Levels | None = None
+    """An ordinal outcome's values, from low to high."""
     patients: Count | None = None
+    """The most patients that a survival trial enrols."""
     accrual: Accrual | None = None
+    """Enrolment in calendar time."""
     non_inferiority: Positive | None = None
+    """The margin by which an arm may be worse than the control."""
     opens: dict[str, Count] = Field(default_factory=dict)
+    """For each late arm, the patients enrolled before it opens."""
     strata: Annotated[dict[str, Factor], BeforeValidator(_by_name), Field(max_length=7)] = Field(
         default_factory=dict
     )
+    """Baseline factors within which arms are compared."""
     covariates: Annotated[dict[str, Covariate], BeforeValidator(_by_name), Field(max_length=20)] = (
         Field(default_factory=dict)
     )
+    """Baseline measurements for which comparisons are adjusted."""
     codes: Codes = Codes()
+    """What the codes in a table of patients stand for."""
 
     @property
     def is_binary(self) -> bool:

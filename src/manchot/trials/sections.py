@@ -50,16 +50,25 @@ def _word_or_number(word: str, low: float, high: float) -> BeforeValidator:
 
 class AllocationRule(Spec):
     rule: Annotated[Any, BeforeValidator(_rule), PlainSerializer(str)] = "equal"
+    """`"equal"`, `"blocked"`, `"minimisation"`, `"thompson"`, `"play-the-winner"` or a policy."""
     power: Annotated[float | Literal["growing"], _word_or_number("growing", 0, 100)] = 1.0
+    """The power of P(best) that `"thompson"` follows, or `"growing"`."""
     start: int = Field(0, ge=0)
+    """Patients randomised before outcomes steer anything."""
     block: int | None = Field(None, ge=2, le=1_000)
+    """Patients in each permuted block."""
     minimum: PerArm = Field(default_factory=dict)
+    """The least share, for every arm or by arm."""
     maximum: PerArm = Field(default_factory=dict)
+    """The greatest share, for every arm or by arm."""
     fixed: dict[str, Share] = Field(default_factory=dict)
+    """Shares that never change, by arm."""
     control_share: (
         Annotated[float | Literal["sqrt"], _word_or_number("sqrt", 0.01, 0.99)] | None
     ) = None
+    """The control's share: a number, or `"sqrt"`."""
     ratio: tuple[Annotated[int, Field(ge=1, le=100)], ...] | None = None
+    """A whole number for each arm, such as [1, 2]."""
 
     @model_validator(mode="after")
     def _refuse_what_has_no_effect(self) -> Self:
@@ -82,19 +91,30 @@ class AllocationRule(Spec):
 
 class Margin(Spec):
     margin: Annotated[Number, Field(ge=0)]
+    """The smallest difference that matters."""
     probability: Annotated[float, Field(ge=0.5, lt=1)]
+    """How sure the trial must be."""
     against: Literal["first-control", "any-control"] = "first-control"
+    """`"first-control"`, or `"any-control"` for later controls too."""
 
 
 class Stopping(Spec):
     superiority: Annotated[float, Field(gt=0.5, lt=1)] | None = None
+    """The probability above which an arm wins."""
     inferiority: Annotated[float, Field(gt=0, lt=0.5)] | None = None
+    """The probability below which an arm is dropped."""
     equivalence: Margin | None = None
+    """Stop when arms are probably within a margin."""
     futility: Margin | None = None
+    """Drop an arm whose benefit is probably below a margin."""
     spending: Literal["obrien-fleming", "pocock"] | None = None
+    """How α is shared among looks: `"obrien-fleming"` or `"pocock"`."""
     alpha: Alpha | None = None
+    """The one-sided α to spend."""
     correction: Correction = "bonferroni"
+    """How several arms share α: `"bonferroni"`, `"dunnett"` or `"none"`."""
     futility_z: Annotated[tuple[Number, ...], OneOrMore] | None = None
+    """Drop an arm whose z is below this before the last look."""
 
     @model_validator(mode="after")
     def _check_spending(self) -> Self:
@@ -111,44 +131,58 @@ class Prior(Spec):
     """One value, or one per arm: a Beta on the rate of outcome 1, or a normal on the mean."""
 
     alpha: Annotated[tuple[Shape, ...], OneOrMore] | None = None
+    """The first shape of a binary outcome's Beta prior; 1 unless given."""
     beta: Annotated[tuple[Shape, ...], OneOrMore] | None = None
+    """Its second shape; 1 unless given."""
     mean: Annotated[tuple[Number, ...], OneOrMore] | None = None
+    """The centre of a normal outcome's prior."""
     sd: Annotated[tuple[Positive, ...], OneOrMore] | None = None
+    """Its standard deviation; the prior is flat unless given."""
 
 
 class FinalTest(Spec):
     """A one-sided test of each arm against the control. `alpha` is shared out by `correction`."""
 
     alpha: Alpha
+    """The one-sided level of the test."""
     correction: Correction = "bonferroni"
+    """How several arms share α: `"bonferroni"`, `"dunnett"` or `"none"`."""
 
 
 class Dropout(Spec):
     """The chance that a patient is lost within the time `by`, at a constant hazard."""
 
     probability: Annotated[float, Field(ge=0, lt=1)]
+    """The chance that a patient drops out."""
     by: Positive | None = None
+    """The time within which that chance applies."""
 
 
 class Accrual(Spec):
     """Patients come evenly, `rate` to a unit of time. An outcome is known after `delay`."""
 
     rate: Positive
+    """Patients per unit of time."""
     delay: Annotated[Number, Field(ge=0)] = 0.0
+    """The time from entry to an outcome."""
     dropout: Dropout | None = None
+    """How patients are lost."""
 
 
 class Covariate(Spec):
     """A baseline measurement. Simulation alone uses its `correlation` with the outcome."""
 
     correlation: Annotated[float, Field(gt=-1, lt=1)] = 0.0
+    """Its correlation with the outcome, in simulation."""
 
 
 class Factor(Covariate):
     """A baseline category. Simulation cuts it from a normal measurement, by `shares`."""
 
     levels: Annotated[tuple[StrictInt | StrictStr, ...], Field(min_length=1)] | None = None
+    """The factor's values."""
     shares: tuple[Chance, ...] | None = None
+    """The share of patients at each level; equal unless given."""
 
     @model_validator(mode="after")
     def _check_shares(self) -> Self:
@@ -183,9 +217,13 @@ class Scenario(Spec):
     """
 
     means: tuple[Number, ...] = ()
+    """Each arm's true mean, or its median for survival."""
     drift: Annotated[tuple[Number, ...], OneOrMore, Field(min_length=1, max_length=10_000)] = (0.0,)
+    """What is added to all arms over the trial."""
     probabilities: Annotated[tuple[tuple[Share, ...], ...], BeforeValidator(_rows)] = ()
+    """An ordinal outcome's chance of each level."""
     odds_ratios: tuple[Positive, ...] = ()
+    """Each arm's odds ratio for a higher level."""
 
     def is_null(self) -> bool:
         return all(len(set(of)) < 2 for of in (self.means, self.probabilities, self.odds_ratios))
