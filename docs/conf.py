@@ -10,9 +10,11 @@ sys.path.insert(0, str(Path(__file__).parent / "_site"))
 project = "manchot"
 release = __version__
 
-extensions = ["myst_parser", "folder_links"]
+extensions = ["myst_parser", "api", "commands", "folder_links"]
 myst_heading_anchors = 4
+toc_object_entries_show_parents = "hide"
 
+smartquotes = False  # or the two dashes of an option would become one
 highlight_language = "text"
 html_theme = "furo"
 html_title = f"manchot {release}"

@@ -4,6 +4,7 @@ import ast
 import doctest
 import importlib
 import inspect
+import re
 from collections import defaultdict
 
 import pytest
@@ -84,3 +85,15 @@ def test_no_two_classes_share_a_name():
             if isinstance(node, ast.ClassDef):
                 homes[node.name.lstrip("_")].append(file.name)
     assert {name: files for name, files in homes.items() if len(files) > 1} == {}
+
+
+def test_the_api_reference_has_every_public_name():
+    page = (ROOT / "docs" / "reference" / "api.md").read_text(encoding="utf-8")
+    listed = {
+        f"{module}.{line.partition(':')[0]}"
+        for module, lines in re.findall(r"```\{api\} (\S+)\n(.*?)```", page, re.DOTALL)
+        for line in lines.splitlines()
+    }
+    in_prose = set(re.findall(r"`(manchot\.[\w.]+)`", page))
+    public = {f"{module.__name__}.{name}" for module in MODULES for name in module.__all__}
+    assert public - listed - in_prose - {module.__name__ for module in MODULES} == set()
