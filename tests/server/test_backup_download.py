@@ -18,7 +18,7 @@ def temporary(tmp_path, monkeypatch):
 
 
 def test_it_has_no_name_while_it_is_sent(temporary):
-    with manchot.connect("shop.db") as store:
+    with manchot.connect(temporary.parent / "shop.db") as store:
         parts = _backup(store)
         assert next(parts).startswith(b"SQLite")
         assert list(temporary.iterdir()) == []
@@ -37,7 +37,7 @@ def test_it_goes_afterwards_where_an_open_file_cannot_be_deleted(temporary, monk
             raise OSError("the file is in use")
         plain_unlink(path, **options)
 
-    with manchot.connect("shop.db") as store, monkeypatch.context() as windows:
+    with manchot.connect(temporary.parent / "shop.db") as store, monkeypatch.context() as windows:
         windows.setattr(Path, "open", noting_open)
         windows.setattr(os, "unlink", unlink_as_on_windows)
         assert b"".join(_backup(store)).startswith(b"SQLite")
