@@ -137,6 +137,13 @@ def test_a_run_does_not_depend_on_how_many_others_there_are(name, runs):
 
 
 @every_policy
+def test_equal_arms_tie_wherever_they_lie_in_a_vector(name):
+    """With 16 lanes, five arms end in a loop's scalar remainder. With 64 they do not."""
+    few, many = (simulate(name, [0.4] * 5, runs=runs).runs() for runs in (16, 64))
+    assert few.equals(many[:16])
+
+
+@every_policy
 def test_the_order_of_the_arms_does_not_matter(name):
     forwards, backwards = (
         simulate(name, means, runs=3_000, horizon=100, seed=seed).summary().row(0, named=True)

@@ -54,10 +54,12 @@ class _GittinsIndexPolicy(BayesianPolicy, PlansAhead):
         deviation, skew = math.sqrt(mean * (1 - mean) * share), (1 - 2 * mean) * share * (1 / 3)
         return Belief(pulls, total, mean, deviation, skew, math.sqrt(share), log(a + b + 1))
 
-    def approximate(self, arm: Belief, curve: diffusion.IndexCurve, ahead: float) -> float:
+    def deviations(self, arm: Belief, curve: diffusion.IndexCurve, ahead: float) -> float:
         root, logarithm = math.sqrt(ahead) * arm.width, math.log(ahead) - arm.log_weight
         z = diffusion.deviations(curve, root, logarithm)
-        z = max(z - diffusion.OVERSHOOT * arm.width, 0.0)
+        return max(z - diffusion.OVERSHOOT * arm.width, 0.0)
+
+    def above_mean(self, arm: Belief, z: float) -> float:
         return arm.mean + z * (arm.deviation + z * arm.skew)
 
     def can_use_tables(self, setting: Setting) -> bool:
@@ -91,9 +93,9 @@ class FiniteHorizonGittins(_GittinsIndexPolicy):
         return float(np.ceil((self.lookahead or 1.0) * self.rounds_left(now)))
 
     def index(self, arm: Belief, now: Now) -> float:
-        if now.shared > 1:
-            return self.approximate(arm, diffusion.FINITE_HORIZON, now.shared)
-        return arm.mean
+        # Under a branch, the last sum rounds differently in vector code, and equal arms do not tie.
+        z = self.deviations(arm, diffusion.FINITE_HORIZON, now.shared) if now.shared > 1 else 0.0
+        return self.above_mean(arm, z)
 
     def index_in(self, block: Block, arm: Belief, now: Now) -> float:
         pulls, wins, left = int(arm.pulls), int(arm.total), int(now.shared)
@@ -129,7 +131,8 @@ class Gittins(_GittinsIndexPolicy):
         return _discounted_table(setting.family, self.discount, self.alpha, self.beta)
 
     def index(self, arm: Belief, now: Now) -> float:
-        return self.approximate(arm, diffusion.DISCOUNTED, -1 / math.log(self.discount or 0.0))
+        ahead = -1 / math.log(self.discount or 0.0)
+        return self.above_mean(arm, self.deviations(arm, diffusion.DISCOUNTED, ahead))
 
     def index_in(self, block: Block, arm: Belief, now: Now) -> float:
         pulls, wins = int(arm.pulls), int(arm.total)
