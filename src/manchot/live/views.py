@@ -166,8 +166,10 @@ def _note(overview: dict[str, Any]) -> str:
     notes += _limits(overview)
     if not all(arm["comparable"] for arm in overview["arms"]):
         notes.append("* Shown to other visitors than the most shown arm, so not comparable.")
+    days, seconds = divmod(overview["reward_window"], 86_400)
+    window = f"{overview['reward_window']:,.10g} s" if seconds else count(int(days), "day")
     notes.append(
-        f"Reward window {overview['reward_window']:,.10g} s, floor {overview['floor'] * 100:.3g}%"
+        f"Reward window {window}, floor {overview['floor'] * 100:.3g}%"
         f"{', sticky' * overview['sticky']}."
     )
     return " ".join(notes)
