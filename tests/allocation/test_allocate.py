@@ -122,7 +122,8 @@ def test_shares_respect_untried_arms_the_minimum_and_the_batch():
 def test_files_keep_names_as_text(cli):
     Path("results.csv").write_text("arm,trials,successes\n<script>,9,1\n=1+1,9,2\n")
     assert cli("allocate results.csv --report r.html --csv r.csv --plot r.svg").exit_code == 0
-    assert "<script>" not in Path("r.html").read_text() + Path("r.svg").read_text()
+    assert Path("r.html").read_text().count("<script>") == 1  # the page's own
+    assert "<script>" not in Path("r.svg").read_text()
     assert "'=1+1" in Path("r.csv").read_text()
 
 

@@ -20,7 +20,7 @@ def test_runs_that_are_cut_short_show_in_the_table_and_the_report(cli):
     assert "--horizon sets the limit" in words
     page = Path("r.html").read_text(encoding="utf-8")
     assert "had not stopped after 50 pulls" in page
-    assert page.count("<svg") == 2
+    assert page.count("<figure") == 2
     assert Path("r.csv").read_text().startswith("policy,pulls,pulls_se,wrong_arm,wrong_arm_se")
 
 

@@ -37,7 +37,7 @@ def test_designs_compare_side_by_side_and_report(cli):
     page = Path("r.html").read_text(encoding="utf-8")
     assert "raised to the power 0.5" in page
     assert "not a validated randomisation system" in page
-    assert (page.count("<svg"), page.count("<script")) == (4, 0)
+    assert (page.count("<figure"), page.count("<script")) == (4, 1)
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,8 @@
 """Each report's "To reproduce", as a browser shows it, run beside only the files that it names."""
 
 import hashlib
-import os
 import re
 import runpy
-import shutil
 import subprocess
 import sys
 
@@ -12,7 +10,7 @@ import numpy as np
 import polars as pl
 import pytest
 import scipy.stats
-from playwright.sync_api import sync_playwright
+from support.browser import chromium
 from support.trials import design, patients
 
 import manchot
@@ -89,10 +87,8 @@ CALLS = {
 
 @pytest.fixture(scope="module")
 def tab():
-    if not (path := shutil.which("chromium")):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("chromium is not on the PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=["--disable-gpu"]).new_page()
+    with chromium() as browser:
+        yield browser.new_page()
 
 
 @pytest.fixture

@@ -36,9 +36,10 @@ def test_charts_save_as_images(result, tmp_path, suffix, start):
 
 def test_the_report_stands_alone_and_keeps_text_as_text(result):
     page = result.to_html()
-    assert page.count("<svg") == len(CHARTS)
+    assert page.count("<figure") == len(CHARTS)
     assert "&lt;script&gt;alert" in page
-    assert not re.search(r"<script|<link|<img|\bsrc=|\bhref=|\x07", page)
+    assert page.count("<script") == 1  # the page's own
+    assert not re.search(r"<link|<img|\bsrc=|\bhref=|\x07", page)
 
 
 def test_a_report_leaves_out_theory_that_does_not_apply():

@@ -3,6 +3,7 @@
 import polars as pl
 
 from manchot.reports.layout import Chart, Grid, decimals_for
+from manchot.reports.palette import COLOURS
 from manchot.reports.words import in_words, quoted
 
 MAX_COUNTS, MAX_ROWS, MAX_DRAWN = 8, 30, 50
@@ -93,14 +94,27 @@ def chart(frame: pl.DataFrame, title: str, subtitle: str) -> Chart:
             alt.X("successes:O", title="Successes", axis=axis),
             alt.Y("failures:O", title="Failures", axis=axis, sort="descending"),
             alt.Color("index:Q", title="Index", scale=alt.Scale(scheme="viridis")),
+            tooltip=charts.tips(successes="Successes", failures="Failures", index="Index"),
         )
     elif "state" in frame.columns:
         if shown.height > MAX_DRAWN:
             subtitle += f"; the {MAX_DRAWN} largest"
-        drawn = alt.Chart(charts.data(_best_first(shown).head(MAX_DRAWN))).mark_bar()
-        drawn = drawn.encode(alt.X("state:N", title="State", sort=None), index)
+        drawn = alt.Chart(charts.data(_best_first(shown).head(MAX_DRAWN))).mark_bar(
+            color=COLOURS[0]
+        )
+        drawn = drawn.encode(
+            alt.X("state:N", title="State", sort=None),
+            index,
+            tooltip=charts.tips("state", index="Index"),
+        )
     else:
-        drawn = alt.Chart(charts.data(shown.head(20 * MAX_DRAWN))).mark_line(point=True)
-        drawn = drawn.encode(alt.X("observations:Q", title="Observations"), index)
+        drawn = alt.Chart(charts.data(shown.head(20 * MAX_DRAWN))).mark_line(
+            color=COLOURS[0], point={"color": COLOURS[0]}
+        )
+        drawn = drawn.encode(
+            alt.X("observations:Q", title="Observations"),
+            index,
+            tooltip=charts.tips(observations="Observations", index="Index"),
+        )
     sized: alt.Chart = drawn.properties(width=charts.WIDTH, height=charts.HEIGHT)
     return charts.finished(sized, title, subtitle)

@@ -1,9 +1,9 @@
 """The look that all charts share, and their export."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import altair as alt
 import polars as pl
@@ -13,13 +13,15 @@ from manchot.files.writing import write_whole
 from manchot.reports.layout import Chart as Chart
 from manchot.reports.layout import printable
 from manchot.reports.log_axes import use_log_axis
+from manchot.reports.palette import AXIS, COLOURS, GRID, QUIET
 from manchot.reports.print_style import use_print_style
-from manchot.reports.vega import as_chart
+from manchot.reports.screen_style import FONT, use_screen_style
+from manchot.reports.vega import Node, as_chart
 
 AnyChart = TypeVar("AnyChart", alt.Chart, alt.LayerChart, alt.FacetChart, alt.VConcatChart)
 WIDTH, HEIGHT = 560, 300
 Z_95 = 1.96
-_MAX_PLAIN_COLOURS = 10
+BAND = {"low": "95% interval from", "high": "95% interval to"}  # titles for `with_band`'s columns
 
 
 def data(frame: pl.DataFrame) -> alt.InlineData:
@@ -29,7 +31,9 @@ def data(frame: pl.DataFrame) -> alt.InlineData:
         shown = {text: printable(text) for text in frame[name].drop_nulls().unique()}
         for row in rows:
             row[name] = shown.get(row[name])
-    return alt.InlineData(values=rows)
+    inline = alt.InlineData(values=[])
+    inline.values = rows  # given at the start, each row would be checked against the schema
+    return inline
 
 
 def with_band(frame: pl.DataFrame, figure: str) -> pl.DataFrame:
@@ -39,14 +43,27 @@ def with_band(frame: pl.DataFrame, figure: str) -> pl.DataFrame:
 
 
 def colour_by(field: str, names: Sequence[str], legend: bool = True) -> alt.Color:
-    scheme: Any = "tableau10" if len(names) <= _MAX_PLAIN_COLOURS else "tableau20"
     return alt.Color(
         f"{field}:N",
-        scale=alt.Scale(domain=[printable(name) for name in names], scheme=scheme),
+        scale=alt.Scale(domain=[printable(name) for name in names], range=list(COLOURS)),
         legend=alt.Legend(title=None, symbolOpacity=1, symbolType="stroke", symbolStrokeWidth=3)
         if legend
         else None,
     )
+
+
+def tips(*names: str, shares: Collection[str] = (), **titles: str) -> list[alt.Tooltip]:
+    """What hovering on a mark shows: the columns `names`, then each column in `titles`.
+
+    Those in `shares` are shown as percentages.
+    """
+    return [
+        *(alt.Tooltip(f"{name}:N", title="") for name in names),
+        *(
+            alt.Tooltip(f"{name}:Q", title=title, format=".6~%" if name in shares else ",.6~r")
+            for name, title in titles.items()
+        ),
+    ]
 
 
 def finished(chart: AnyChart, title: str, subtitle: str) -> AnyChart:
@@ -56,44 +73,47 @@ def finished(chart: AnyChart, title: str, subtitle: str) -> AnyChart:
     styled: AnyChart = (
         chart.properties(title=heading)
         .configure_view(stroke=None)
-        .configure_title(fontSize=15, subtitleColor="#5b6470", subtitleFontSize=12)
+        .configure_title(fontSize=15, subtitleColor=QUIET, subtitleFontSize=12)
         .configure_axis(
-            gridColor="#eceef1",
-            domainColor="#9aa2ad",
-            tickColor="#9aa2ad",
-            labelFontSize=11,
-            labelLimit=280,
+            gridColor=GRID,
+            domainColor=AXIS,
+            tickColor=AXIS,
+            labelFontSize=FONT,
             titleFontSize=12,
             titleFontWeight="normal",
         )
-        .configure_legend(labelFontSize=12, labelLimit=280)
+        .configure_legend(labelFontSize=FONT, titleFontSize=FONT, labelLimit=0)
     )
     return styled
 
 
 def restyled(chart: Chart, log: str, for_print: bool) -> Chart:
     """With a log scale on each axis that `log` names."""
-    spec = json.loads(_specification(chart))
+    spec = specification(chart)
     for axis in log:
         use_log_axis(spec, axis)
     if for_print:
         use_print_style(spec)
+    else:
+        use_screen_style(spec)
     return as_chart(spec)
-
-
-def to_svg(chart: Chart) -> str:
-    return vl_convert.vegalite_to_svg(_specification(chart))
 
 
 def save_chart(chart: Chart, path: Path) -> None:
     """As PNG, SVG or PDF, by the file's ending."""
     render = {
-        ".png": lambda: vl_convert.vegalite_to_png(_specification(chart), scale=2),
-        ".svg": lambda: to_svg(chart).encode(),
-        ".pdf": lambda: vl_convert.vegalite_to_pdf(_specification(chart)),
+        ".png": lambda: vl_convert.vegalite_to_png(_as_json(chart), scale=2),
+        ".svg": lambda: vl_convert.vegalite_to_svg(_as_json(chart)).encode(),
+        ".pdf": lambda: vl_convert.vegalite_to_pdf(_as_json(chart)),
     }
     write_whole(path, render[path.suffix.lower()]())
 
 
-def _specification(chart: Chart) -> str:
+def specification(chart: Chart) -> Node:
+    """A copy that shares nothing with the chart."""
+    spec: Node = json.loads(_as_json(chart))
+    return spec
+
+
+def _as_json(chart: Chart) -> str:
     return json.dumps(chart.to_dict(validate=False))

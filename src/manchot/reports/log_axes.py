@@ -15,7 +15,7 @@ def use_log_axis(spec: Node, axis: str) -> None:
     units = [unit for unit in units_of(spec) if unit.channel(axis, "quantitative")]
     ranges = [unit for unit in units if unit.channel(f"{axis}2")]
     points = [unit for unit in units if not unit.channel(f"{axis}2")]
-    if not units:
+    if not units or "vconcat" in spec:
         raise InputError(f"this chart has no numbers on its {axis} axis to put on a log scale")
     if any(unit.kind == "bar" or (unit.kind, axis) == ("area", "y") for unit in points):
         raise InputError(f"this chart is drawn from 0, so its {axis} axis cannot be a log scale")

@@ -76,8 +76,6 @@ class Presentable(ABC):
         self.check_views(chart=chart)
         check_looks(log, style)
         drawn = self._draw(chart or self.charts[0])
-        if not log and style != "print":
-            return drawn
         from manchot.reports.charts import restyled
 
         return restyled(drawn, log or "", style == "print")

@@ -37,29 +37,25 @@ def use_print_style(spec: Node) -> None:
     units = units_of(spec)
     lines = [unit for unit in units if unit.kind == "line"]
     for unit in units:
-        colour = unit.channel("color", "nominal")
+        colour = unit.series
         keyed = colour and colour.get("legend", True)
         if (colour and lines) or (keyed and unit.kind in ("point", "rule")):
-            colour.setdefault("scale", {}).pop("scheme", None)
-            colour["scale"]["range"] = _COLOURS.split()
+            colour.setdefault("scale", {})["range"] = _COLOURS.split()
         elif keyed and unit.kind in ("bar", "rect"):
-            names = _names(unit, colour)
+            names = unit.names(colour)
             levels = np.linspace(_LIGHTEST, 0, len(names)).astype(int)
             greys = [f"#{level:02x}{level:02x}{level:02x}" for level in levels]
             colour["scale"] = {"domain": names, "range": greys}
+    if "vconcat" in spec:
+        return
     if "facet" not in spec:
         _mark_lines(spec, units)
         return
     for unit in lines:  # the panels share Vega's own legend, which can show dashes but no markers
         if colour := unit.channel("color", "nominal"):
-            scale = {"domain": _names(unit, colour), "range": list(_DASHES)}
+            scale = {"domain": unit.names(colour), "range": list(_DASHES)}
             colour["legend"] = {"title": None, "symbolType": "stroke", "symbolSize": 900}
             unit.node["encoding"]["strokeDash"] = colour | {"scale": scale}
-
-
-def _names(unit: Unit, channel: Node) -> list[str]:
-    given = channel.get("scale", {}).get("domain")
-    return list(given or dict.fromkeys(row[channel["field"]] for row in unit.rows))
 
 
 def _style(name: str, place: int) -> _Series:
@@ -80,11 +76,11 @@ def _mark_lines(spec: Node, units: list[Unit]) -> None:
         node |= {name: unit.node[name] for name in ("data", "transform") if name in unit.node}
         if unit.kind != "line" or not (by := colour or dash):
             if colour and unit.kind == "area":
-                node["mark"]["opacity"] = min(0.15, _ALL_BANDS / len(_names(unit, colour)))
+                node["mark"]["opacity"] = min(0.15, _ALL_BANDS / len(unit.names(colour)))
                 colour["legend"] = None
             layers.append(node)
             continue
-        names = _names(unit, by)
+        names = unit.names(by)
         node["encoding"] = {axis: unit.channel(axis) for axis in "xy"}
         for place, name in enumerate(names):
             series = _style(name, place)

@@ -1,31 +1,19 @@
 """The dashboard in Chromium, against a real service."""
 
-import os
-import shutil
-
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
+from support.browser import chromium
 from support.serving import serving
 
 from manchot.live.sql.store import SqlStore
 
-FLAGS = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-]
 expect.set_options(timeout=60_000)  # the first experiment may have to compile its policy
 
 
 @pytest.fixture(scope="package")
 def browser():
-    if not (path := shutil.which("chromium")):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("chromium is not on the PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=FLAGS)
+    with chromium() as launched:
+        yield launched
 
 
 @pytest.fixture(scope="package")

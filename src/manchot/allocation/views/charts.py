@@ -5,7 +5,7 @@ import numpy as np
 import polars as pl
 
 from manchot.allocation.advice import Advice
-from manchot.reports.charts import HEIGHT, WIDTH, Chart, colour_by, data, finished
+from manchot.reports.charts import HEIGHT, WIDTH, Chart, colour_by, data, finished, tips
 
 _MAX_ARMS_SHOWN = 10
 _POINTS = 120
@@ -39,7 +39,13 @@ def posteriors(advice: Advice) -> Chart:
         y=alt.Y("height:Q", axis=None, stack=None, scale=alt.Scale(domain=[0, 1.03])),
         color=colour_by("arm", names),
     )
-    layers = [base.mark_area(opacity=0.15), base.mark_line(strokeWidth=2)]
+    told = tips(
+        "arm",
+        shares=["height", "x"] if advice.is_binary else ["height"],
+        x="Rate" if advice.is_binary else "Mean reward",
+        height="Density, of its peak",
+    )
+    layers = [base.mark_area(opacity=0.15), base.mark_line(strokeWidth=2).encode(tooltip=told)]
     scaled = "" if advice.periods else ", scaled to one height"  # the line has room for one
     subtitle = f"Posterior densities{scaled}; {advice.options.better} is better"
     if advice.periods:

@@ -7,10 +7,21 @@ import altair as alt
 import polars as pl
 
 from manchot.identification.findings import IdentificationFindings
-from manchot.reports.charts import HEIGHT, WIDTH, Chart, colour_by, data, finished, with_band
+from manchot.reports.charts import (
+    BAND,
+    HEIGHT,
+    WIDTH,
+    Chart,
+    colour_by,
+    data,
+    finished,
+    tips,
+    with_band,
+)
 from manchot.reports.layout import printable
+from manchot.reports.palette import INK
 
-_INK, _ROW_HEIGHT = "#1c2430", 32
+_ROW_HEIGHT = 32
 
 
 def pulls(findings: IdentificationFindings) -> Chart:
@@ -20,13 +31,19 @@ def pulls(findings: IdentificationFindings) -> Chart:
     colour = colour_by("policy", list(findings.study.policies), legend=False)
     x = alt.X("pulls:Q", title="Pulls", axis=alt.Axis(tickCount=6))
     layers = [
-        base.mark_bar(height=18).encode(x=x, color=colour),
-        base.mark_rule(color=_INK, strokeWidth=2).encode(x="low:Q", x2="high:Q"),
+        base.mark_bar(height=18).encode(
+            x=x, color=colour, tooltip=tips("policy", pulls="Pulls", **BAND)
+        ),
+        base.mark_rule(color=INK, strokeWidth=2).encode(x="low:Q", x2="high:Q"),
     ]
     key = "Mean over runs, with its 95% interval"
     if (bound := findings.lower_bound) and math.isfinite(bound):
         line = alt.Chart(data(pl.DataFrame({"pulls": [bound]})))
-        layers.append(line.mark_rule(color=_INK, strokeDash=[5, 3]).encode(x=x))
+        layers.append(
+            line.mark_rule(color=INK, strokeDash=[5, 3]).encode(
+                x=x, tooltip=tips(pulls="Lower bound")
+            )
+        )
         key += ". Dashed: the lower bound"
     if summary["unfinished"].sum():
         key += f". Runs cut off at {findings.study.most_pulls():,}"
@@ -43,6 +60,7 @@ def stopped(findings: IdentificationFindings) -> Chart:
             x=alt.X("pulls:Q", title="Pulls", axis=alt.Axis(tickCount=6)),
             y=alt.Y("stopped:Q", title="Runs stopped", scale=share, axis=alt.Axis(format="%")),
             color=colour_by("policy", list(findings.study.policies)),
+            tooltip=tips("policy", shares=["stopped"], pulls="Pulls", stopped="Runs stopped"),
         )
     )
     return finished(chart, "When runs stop", "The share that has named an arm")

@@ -6,12 +6,12 @@ import altair as alt
 import polars as pl
 
 from manchot.radio.findings import RadioFindings
-from manchot.reports.charts import WIDTH, Chart, data, finished
+from manchot.reports.charts import WIDTH, Chart, data, finished, tips
 from manchot.reports.layout import count, printable
+from manchot.reports.palette import FILLS, INK
 from manchot.simulation.views import charts as study_charts
 
-_SHARED, _INK = "shared", "#1c2430"
-_COLOURS = "#4c78a8 #f58518 #54a24b #e45756 #72b7b2 #eeca3b #b279a2 #ff9da6 #9d755d #bab0ac"
+_SHARED = "shared"
 _ROW_HEIGHT, _MAX_LABELLED = 14, 32
 
 
@@ -21,10 +21,10 @@ def throughput(findings: RadioFindings) -> Chart:
 
 
 def seats(findings: RadioFindings) -> Chart:
-    study, colours = findings.study, _COLOURS.split()
+    study = findings.study
     users = [f"user {user + 1}" for user in range(study.network.users)]
     who = pl.format("user {}", pl.first("user"))
-    if len(users) > len(colours):
+    if len(users) > len(FILLS):
         users, who = ["one user"], pl.lit("one user")
     before = pl.col("slot").shift(fill_value=0).over("policy", "user")
     frame = (
@@ -45,7 +45,7 @@ def seats(findings: RadioFindings) -> Chart:
     best_first = (-study.radio_setting(case).availabilities).argsort(kind="stable")
     order = [printable(names[channel]) for channel in best_first]
     axis = alt.Axis(labelOverlap=True, ticks=len(order) <= _MAX_LABELLED)
-    scale = alt.Scale(domain=[*users, _SHARED], range=[*colours[: len(users)], _INK])
+    scale = alt.Scale(domain=[*users, _SHARED], range=[*FILLS[: len(users)], INK])
     slots = alt.Scale(domain=[0, study.horizon_of(case)], nice=False)
     header = alt.Header(labelAnchor="start", labelFontSize=12, labelFontWeight="bold")
     chart: alt.FacetChart = (
@@ -56,6 +56,7 @@ def seats(findings: RadioFindings) -> Chart:
             x2="slot:Q",
             y=alt.Y("channel:N", title="Channel", scale=alt.Scale(domain=order), axis=axis),
             color=alt.Color("who:N", title=None, scale=scale),
+            tooltip=tips("who", channel="Channel", start="After slot", slot="Until slot"),
         )
         .facet(
             alt.Facet(

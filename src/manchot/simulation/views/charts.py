@@ -8,13 +8,25 @@ import polars as pl
 
 from manchot.errors import InputError
 from manchot.policies import UCB1
-from manchot.reports.charts import HEIGHT, WIDTH, Chart, colour_by, data, finished, with_band
+from manchot.reports.charts import (
+    BAND,
+    HEIGHT,
+    WIDTH,
+    Chart,
+    colour_by,
+    data,
+    finished,
+    tips,
+    with_band,
+)
+from manchot.reports.labels import short_labels
 from manchot.reports.layout import printable
+from manchot.reports.palette import COLOURS, INK, PAPER
 from manchot.simulation.findings import Findings
 from manchot.simulation.sweeps import SweepFindings
 
 _BAND = "Mean over runs, with its 95% interval"
-_MAX_ARMS_SHOWN, _MAX_DOTS = 15, 30
+_MAX_ARMS_SHOWN, _MAX_DOTS, _ARM_NAME = 15, 30, 32
 _ROW_HEIGHT, _COLUMN_WIDTH = 28, 80
 _THEORY = {"lai_robbins": "Lai–Robbins curve (asymptotic)", "ucb1_bound": "UCB1's upper bound"}
 _SEVERAL_PLAYS = {"lai_robbins": "Lai–Robbins curve for several plays"}
@@ -37,7 +49,13 @@ def _lines(
     base = alt.Chart(data(frame)).encode(x=x, color=colour)
     joined: Any = "step-before" if steps else "linear"
     band = base.mark_area(opacity=0.2, interpolate=joined).encode(y="low:Q", y2="high:Q")
-    line = base.mark_line(strokeWidth=2, point=points, interpolate=joined).encode(y=y)
+    across: Any = x.to_dict(validate=False)
+    up: Any = y.to_dict(validate=False)
+    titles = {across["field"]: across["title"], up["field"]: up["title"], **BAND}
+    shares = [up["field"], *BAND] if up.get("axis", {}).get("format") == "%" else []
+    line = base.mark_line(strokeWidth=2, point=points, interpolate=joined).encode(
+        y=y, tooltip=tips("policy", shares=shares, **titles)
+    )
     return alt.LayerChart(layer=[band, line], width=WIDTH, height=HEIGHT)
 
 
@@ -73,13 +91,17 @@ def _policy_rows(labels: list[str]) -> alt.Y:
 
 def spread(findings: Findings) -> Chart:
     summary = findings.summary().sort("regret", maintain_order=True)
-    base = alt.Chart(data(summary)).encode(y=_policy_rows(summary["policy"].to_list()))
+    titles = {"q05": "5% of runs below", "median": "Median", "q95": "95% below", "q99": "99% below"}
+    base = alt.Chart(data(summary)).encode(
+        y=_policy_rows(summary["policy"].to_list()),
+        tooltip=tips("policy", **{f"regret_{name}": title for name, title in titles.items()}),
+    )
     coloured = base.encode(color=colour_by("policy", list(findings.study.policies), legend=False))
     low = alt.X("regret_q05:Q", title="Final regret", axis=alt.Axis(tickCount=6))
     layers = [
         coloured.mark_rule(strokeWidth=2).encode(x="regret_q95:Q", x2="regret_q99:Q"),
         coloured.mark_bar(height=14).encode(x=low, x2="regret_q95:Q"),
-        base.mark_tick(color="#1c2430", thickness=2, size=20).encode(x="regret_median:Q"),
+        base.mark_tick(color=INK, thickness=2, size=20).encode(x="regret_median:Q"),
     ]
     chart = alt.LayerChart(layer=layers, width=WIDTH, height=_ROW_HEIGHT * len(summary))
     key = "Bar: 5% to 95% of runs. Mark: the median. Line: up to 99%"
@@ -90,8 +112,10 @@ def arms(findings: Findings) -> Chart:
     frame = findings.arms().with_columns(place=pl.int_range(pl.len()).over("policy"))
     frame = frame.sort("mean", descending=True, maintain_order=True)
     places = frame["place"].unique(maintain_order=True).to_list()
+    shown = frame.filter(pl.col("place").is_in(places[:_MAX_ARMS_SHOWN]))["arm"]
+    name = pl.col("arm").replace(short_labels(shown, _ARM_NAME))
     # The rank keeps apart two arms of one name.
-    label = pl.format("{}. {} ({})", pl.col("order") + 1, "arm", pl.col("mean").round_sig_figs(3))
+    label = pl.format("{}. {} ({})", pl.col("order") + 1, name, pl.col("mean").round_sig_figs(3))
     if frame["mean"].has_nulls():
         label = pl.col("arm")
     elif frame["arm"].equals((frame["place"] + 1).cast(pl.String)):
@@ -106,14 +130,16 @@ def arms(findings: Findings) -> Chart:
     )
     labels = list(findings.study.policies)
     base = alt.Chart(data(frame)).encode(
-        x=alt.X("policy:N", title=None, sort=None, axis=alt.Axis(orient="top", labelAngle=-25)),
+        x=alt.X("policy:N", title=None, sort=None, axis=alt.Axis(orient="top")),
         y=alt.Y("arm:N", title=None, sort=None),
     )
-    shade = alt.Color("share:Q", scale=alt.Scale(scheme="blues", domain=[0, 1]), legend=None)
-    ink = alt.when(alt.datum.share > 0.55).then(alt.value("white")).otherwise(alt.value("#1c2430"))
+    # Opacity, since a scale from white would glare in a dark theme.
+    shade = alt.Opacity("share:Q", scale=alt.Scale(domain=[0, 1], range=[0.05, 1]), legend=None)
+    told = tips("policy", "arm", shares=["share"], share="Share")
+    ink = alt.when(alt.datum.share > 0.75).then(alt.value(PAPER)).otherwise(alt.value(INK))
     layers = [
-        base.mark_rect(stroke="white").encode(color=shade),
-        base.mark_text(fontSize=11).encode(text=alt.Text("share:Q", format=".1%"), color=ink),
+        base.mark_rect(stroke=PAPER, fill=COLOURS[0]).encode(opacity=shade, tooltip=told),
+        base.mark_text(fontSize=12).encode(text=alt.Text("share:Q", format=".1%"), color=ink),
     ]
     chart = alt.LayerChart(
         layer=layers,
@@ -143,10 +169,15 @@ def theory(findings: Findings) -> Chart:
     x, y = _round_axis(findings), alt.Y("regret:Q", title="Regret", scale=alt.Scale(type="log"))
     played = findings.curves().filter(pl.col("regret") > 0).select("policy", "round", "regret")
     colour = colour_by("policy", list(findings.study.policies))
+    titles = {"round": findings.step.capitalize(), "regret": "Regret"}
     dashes = alt.StrokeDash("curve:N", title=None, scale=alt.Scale(range=[[7, 4], [2, 3]]))
     layers = [
-        alt.Chart(data(played)).mark_line(strokeWidth=2).encode(x=x, y=y, color=colour),
-        alt.Chart(data(curves)).mark_line(stroke="#1c2430").encode(x=x, y=y, strokeDash=dashes),
+        alt.Chart(data(played))
+        .mark_line(strokeWidth=2)
+        .encode(x=x, y=y, color=colour, tooltip=tips("policy", **titles)),
+        alt.Chart(data(curves))
+        .mark_line(stroke=INK)
+        .encode(x=x, y=y, strokeDash=dashes, tooltip=tips("curve", **titles)),
     ]
     caveat = "The Lai–Robbins curve holds only in the limit: a good policy can stay below it"
     chart = alt.LayerChart(layer=layers, width=WIDTH, height=HEIGHT)

@@ -7,29 +7,32 @@ import altair as alt
 import numpy as np
 import polars as pl
 
-from manchot.reports.charts import HEIGHT, Chart, colour_by, data, finished, with_band
+from manchot.reports.charts import (
+    BAND,
+    HEIGHT,
+    WIDTH,
+    Chart,
+    colour_by,
+    data,
+    finished,
+    tips,
+    with_band,
+)
 from manchot.reports.layout import printable
+from manchot.reports.palette import COLOURS, NEUTRAL
 from manchot.trials.views.tables import Columns
 
 _CONCLUSIONS = {
-    "superiority": "#2f6fb0",
-    "non_inferiority": "#7fa8d6",
-    "equivalence": "#6fb7a8",
-    "futility": "#e39a4a",
-    "inconclusive": "#c9ced6",
+    "superiority": COLOURS[0],
+    "non_inferiority": COLOURS[5],
+    "equivalence": COLOURS[2],
+    "futility": COLOURS[4],
+    "inconclusive": NEUTRAL,
 }
-_BAR_STEP, _MAX_SIZES = 24, 300
-_WIDTH = 320  # with the legend below, a phone shows a chart at nearly full size
-_PADDING = {"left": 14, "right": 14, "top": 5, "bottom": 5}  # a browser's font may be wider
+_BAR_STEP, _ARM_STEP, _MAX_SIZES = 26, 16, 300
 _BLUE = alt.value(_CONCLUSIONS["superiority"])
 _FEW_TICKS = alt.Axis(tickCount=5)
 _PERCENT, _ALL_TRIALS = alt.Axis(format="%", tickCount=5), alt.Scale(domain=[0, 1], clamp=True)
-
-
-def _finished(chart: Any, title: str, subtitle: str) -> Chart:
-    styled: Chart = finished(chart, title, subtitle).properties(padding=_PADDING)
-    styled.config.legend.orient, styled.config.legend.columns = "bottom", 3
-    return styled
 
 
 def _rows(columns: Columns, expand: Callable[[Any], Any]) -> pl.DataFrame:
@@ -63,11 +66,13 @@ def _parts(columns: Columns, values: Callable[[Any], Mapping[str, float]]) -> pl
 
 
 def _stacked(frame: pl.DataFrame, x: alt.X, colour: alt.Color, title: str) -> Chart:
-    bars = alt.Chart(data(frame), width=_WIDTH, height=alt.Step(_BAR_STEP)).mark_bar()
+    bars = alt.Chart(data(frame), width=WIDTH, height=alt.Step(_BAR_STEP)).mark_bar()
     y = alt.Y("variant:N", title=None, sort=None)
-    return _finished(
-        _by_scenario(bars.encode(x=x, y=y, color=colour, order="order:Q"), frame), title, ""
-    )
+    across: Any = x.to_dict(validate=False)
+    shares = ["value"] if across["axis"].get("format") == "%" else []
+    told = tips("variant", "part", shares=shares, value=across["title"])
+    bars = bars.encode(x=x, y=y, color=colour, order="order:Q", tooltip=told)
+    return finished(_by_scenario(bars, frame), title, "")
 
 
 def conclusions(columns: Columns) -> Chart:
@@ -81,9 +86,25 @@ def conclusions(columns: Columns) -> Chart:
 
 def allocation(columns: Columns) -> Chart:
     frame = _parts(columns, lambda figures: figures["patients_per_arm"])
-    colour = colour_by("part", frame["part"].unique(maintain_order=True).to_list())
+    arms = frame["part"].unique(maintain_order=True).to_list()
+    most = (
+        frame.group_by("scenario", "variant").agg(pl.sum("value"))["value"].to_numpy().max().item()
+    )
     x = alt.X("value:Q", title="Mean number of patients", axis=_FEW_TICKS)
-    return _stacked(frame, x, colour.legend(title="Arm"), "Who gets which arm")
+    if len(arms) <= len(COLOURS):
+        x = x.scale(domain=[0, most])  # the same on each page of a report
+        return _stacked(frame, x, colour_by("part", arms).legend(title="Arm"), "Who gets which arm")
+    # Too many arms to tell apart by colour: each gets a labelled row.
+    if len(columns) > 1:
+        frame = frame.with_columns(scenario=pl.format("{}: {}", "scenario", "variant"))
+    bars = alt.Chart(data(frame), width=WIDTH, height=alt.Step(_ARM_STEP)).mark_bar()
+    bars = bars.encode(
+        x=x.scale(domain=[0, frame["value"].to_numpy().max().item()]),
+        y=alt.Y("part:N", title=None, sort=None),
+        color=_BLUE,
+        tooltip=tips("part", value="Mean number of patients"),
+    )
+    return finished(_by_scenario(bars, frame), "Who gets which arm", "")
 
 
 def sizes(columns: Columns) -> Chart:
@@ -96,14 +117,17 @@ def sizes(columns: Columns) -> Chart:
         ]
 
     frame = _rows(columns, ended_by)
-    base = alt.Chart(data(frame), width=_WIDTH, height=110)
+    base = alt.Chart(data(frame), width=WIDTH, height=110)
     lines = base.mark_line(interpolate="step-after", strokeWidth=2).encode(
-        x=alt.X("patients:Q", title="Patients", axis=_FEW_TICKS),
+        x=alt.X("patients:Q", title="Patients", axis=_FEW_TICKS).scale(
+            domain=[0, frame["patients"].to_numpy().max().item()]
+        ),
         y=alt.Y("ended:Q", title="Ended", axis=_PERCENT, scale=_ALL_TRIALS),
         color=colour_by("variant", list(columns)),
+        tooltip=tips("variant", shares=["ended"], patients="Patients", ended="Ended"),
     )
     subtitle = "The share of trials that have ended by each size"
-    return _finished(_by_scenario(lines, frame), "Sample size", subtitle)
+    return finished(_by_scenario(lines, frame), "Sample size", subtitle)
 
 
 def _intervals(base: alt.Chart, point: str, **x_axis: Any) -> list[alt.Chart]:
@@ -114,7 +138,9 @@ def _intervals(base: alt.Chart, point: str, **x_axis: Any) -> list[alt.Chart]:
 
 
 def _false_positives(frame: pl.DataFrame, **channels: Any) -> list[alt.Chart]:
-    base = alt.Chart(data(with_band(frame, "value"))).encode(**channels)
+    row = channels["y"].to_dict(validate=False)["field"]
+    told = tips(row, "null", shares=["value", *BAND], value="False positives", **BAND)
+    base = alt.Chart(data(with_band(frame, "value"))).encode(tooltip=told, **channels)
     axis, scale = alt.Axis(format="%", tickCount=6), alt.Scale(domainMin=0, zero=True)
     return _intervals(base, "value:Q", title="False positives", axis=axis, scale=scale)
 
@@ -134,9 +160,9 @@ def drift(rows: Sequence[Mapping[str, Any]]) -> Chart:
     colour = colour_by("null", ["steady", "drifting"]).legend(title=None)
     y, offset = alt.Y("variant:N", title=None, sort=None), alt.YOffset("null:N", sort=None)
     layers = _false_positives(frame, y=y, yOffset=offset, color=colour)
-    chart = alt.LayerChart(layer=layers, width=_WIDTH, height=44 * len(rows))
+    chart = alt.LayerChart(layer=layers, width=WIDTH, height=44 * len(rows))
     subtitle = "No arm is better. Lines are 95% intervals"
-    return _finished(chart, "False positives when outcomes drift", subtitle)
+    return finished(chart, "False positives when outcomes drift", subtitle)
 
 
 def calibration(found: Mapping[str, Any]) -> Chart:
@@ -155,17 +181,19 @@ def calibration(found: Mapping[str, Any]) -> Chart:
     y, offset = alt.Y("null_rate:N", title="Null", sort=None), alt.YOffset("null:N", sort=None)
     layers = _false_positives(frame, y=y, yOffset=offset, color=colour)
     layers.append(goal.mark_rule(strokeDash=[6, 4]))
-    chart = alt.LayerChart(layer=layers, width=_WIDTH + 60, height=min(HEIGHT, 22 * len(frame)))
+    chart = alt.LayerChart(layer=layers, width=WIDTH, height=min(HEIGHT, 22 * len(frame)))
     subtitle = "On fresh random numbers, with 95% intervals. Dashed: α"
-    return _finished(chart, "False positives of the calibrated design", subtitle)
+    return finished(chart, "False positives of the calibrated design", subtitle)
 
 
 def estimates(arms: pl.DataFrame) -> Chart:
     y = alt.Y("arm:N", title=None, scale=alt.Scale(domain=[printable(arm) for arm in arms["arm"]]))
-    base = alt.Chart(data(arms)).encode(y=y, color=_BLUE)
+    base = alt.Chart(data(arms)).encode(
+        y=y, color=_BLUE, tooltip=tips("arm", estimate="Estimate", **BAND)
+    )
     layers = _intervals(
         base, "estimate:Q", title="Outcome", scale=alt.Scale(zero=False), axis=_FEW_TICKS
     )
-    chart = alt.LayerChart(layer=layers, width=_WIDTH + 60, height=36 * len(arms))
+    chart = alt.LayerChart(layer=layers, width=WIDTH, height=36 * len(arms))
     subtitle = "The posterior mean, with its 95% credible interval"
-    return _finished(chart, "Each arm's estimate", subtitle)
+    return finished(chart, "Each arm's estimate", subtitle)

@@ -8,28 +8,32 @@ import numpy as np
 import polars as pl
 
 from manchot.errors import InputError
-from manchot.reports.charts import Chart, data, finished
+from manchot.reports.charts import Chart, data, finished, tips
+from manchot.reports.labels import short_labels
+from manchot.reports.palette import AXIS, COLOURS
 from manchot.trials.design import Design
 from manchot.trials.effects.table import benefit_sign
 from manchot.trials.views.effect_tables import Row, measure_name, with_interval
 
 _WIDTH, _ROW_HEIGHT = 330, 46  # narrow, with labels above the lines, so that a phone can read it
-_KINDS = {"": ("", "#2f6fb0"), "stagewise_": (", stagewise", "#c9741a")}
+_KINDS = {"": ("", COLOURS[0]), "stagewise_": (", stagewise", COLOURS[1])}
 _MAX_NAME = 18
 
 
 def _lines(rows: Sequence[Row], is_ratio: bool) -> list[Row]:
     """An end that a logarithmic axis cannot show is None."""
     lines: list[Row] = []
+    arms = short_labels((row["arm"] for row in rows), _MAX_NAME)
     for row, (prefix, (words, colour)) in itertools.product(rows, _KINDS.items()):
         if row[f"{prefix}low"] is not None:
             values = {name: row[prefix + name] for name in ("estimate", "low", "high")}
-            arm = row["arm"] if len(row["arm"]) <= _MAX_NAME else row["arm"][: _MAX_NAME - 1] + "…"
-            label = f"{arm}{words}: {with_interval(row, prefix)}"
+            interval = with_interval(row, prefix)
+            label = f"{arms[row['arm']]}{words}: {interval}"
             values = {
                 name: (value or None) if is_ratio else value for name, value in values.items()
             }
-            lines.append(values | {"label": label, "colour": colour, "place": len(lines)})
+            told = {"arm": row["arm"] + words, "interval": interval}
+            lines.append(values | told | {"label": label, "colour": colour, "place": len(lines)})
     return lines
 
 
@@ -53,12 +57,14 @@ def _panel(rows: Sequence[Row]) -> alt.LayerChart:
         ticks = [step * 10.0**power for power in range(-12, 13) for step in steps]
         axis = alt.Axis(grid=False, format="~g", values=[at for at in ticks if low <= at <= high])
     x = alt.X("low:Q", title=measure_name(rows[0]), scale=scale, axis=axis)
-    base = alt.Chart(data(frame)).encode(y=alt.Y("place:O", axis=None))
+    base = alt.Chart(data(frame)).encode(
+        y=alt.Y("place:O", axis=None), tooltip=tips("arm", "interval")
+    )
     colour = alt.Color("colour:N", scale=None)
 
     def upright(at: float, dash: list[int]) -> alt.Chart:
         rule = alt.Chart(data(pl.DataFrame({"low": [at]})))
-        drawn: alt.Chart = rule.mark_rule(color="#9aa2ad", strokeDash=dash).encode(x=x)
+        drawn: alt.Chart = rule.mark_rule(color=AXIS, strokeDash=dash).encode(x=x)
         return drawn
 
     layers = [
