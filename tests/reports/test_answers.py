@@ -9,6 +9,8 @@ import manchot
 from manchot.offpolicy.estimators import TargetEstimate, no_estimate
 from manchot.offpolicy.views.answers import answer as evaluation_answer
 from manchot.problems import Bernoulli
+from manchot.reports.charts import specification
+from manchot.reports.vega import units_of
 from manchot.simulation.views.answers import ranking_answer
 from manchot.simulation.views.marks import best_and_ties
 
@@ -41,16 +43,24 @@ def test_equal_policies_are_seldom_called_worse_than_the_luckiest():
     assert missed < 0.025 + 3 * (0.025 / trials) ** 0.5
 
 
+def ringed(result, *columns):
+    (ring,) = (unit for unit in units_of(specification(result.plot())) if unit.kind == "point")
+    return [tuple(row[name] for name in columns) for row in ring.rows]
+
+
 def test_a_sweep_of_an_option_names_and_marks_its_best_value():
     policies = ["uniform", "epsilon-greedy"]
     swept = manchot.sweep(Bernoulli([1, 0]), policies, "epsilon", [0.9, 0.1], horizon=99, runs=30)
     page = swept._page()
     assert page.answer.startswith('"epsilon-greedy" at epsilon = 0.1 had the lowest')
     assert list(page.sections[0].marks.best) == [(1, 2)]
+    assert ringed(swept, "policy", "value") == [("epsilon-greedy", 0.1)]
 
 
 def test_a_sweep_of_the_horizon_compares_policies_at_each_value():
-    page = manchot.sweep(Bernoulli([1, 0]), ["uniform", "ucb1"], "horizon", [50, 99])._page()
+    swept = manchot.sweep(Bernoulli([1, 0]), ["uniform", "ucb1"], "horizon", [50, 99])
+    page = swept._page()
+    assert ringed(swept, "policy", "value") == [("ucb1", 50), ("ucb1", 99)]
     assert '"ucb1" had the lowest regret (reward lost) at every value' in page.answer
     assert list(page.sections[0].marks.best) == [(0, 2), (1, 2)]
 
@@ -67,6 +77,11 @@ def test_advice_marks_the_leader_and_its_equals():
     assert page.answer.startswith("Not enough evidence")
     marks = page.sections[0].marks
     assert sorted([*marks.best, *marks.tied]) == [(1, 0), (2, 0)]
+
+
+def test_the_chart_of_advice_rings_the_leader_at_its_peak():
+    counts = pl.DataFrame({"arm": list("abc"), "trials": 100, "successes": [10, 30, 20]})
+    assert ringed(manchot.allocate(counts), "arm", "x") == [("b", pytest.approx(0.3, abs=0.002))]
 
 
 def gain(size, margin, warnings=()):

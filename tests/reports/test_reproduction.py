@@ -87,8 +87,8 @@ CALLS = {
 
 @pytest.fixture(scope="module")
 def tab():
-    with chromium() as browser:
-        yield browser.new_page()
+    with chromium() as browser, browser.new_page() as page:
+        yield page
 
 
 @pytest.fixture

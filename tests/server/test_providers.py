@@ -13,8 +13,8 @@ import pytest
 from openfeature import api
 from openfeature.contrib.provider.ofrep import OFREPProvider
 from openfeature.evaluation_context import EvaluationContext
-from playwright.sync_api import sync_playwright
 from support import ROOT, missing
+from support.browser import chromium
 from support.serving import serving
 
 from manchot.live.sql.keys import ApiKeys
@@ -123,10 +123,8 @@ def test_a_browser_across_origins(service, site):
     )
     given = f"const [url, key, visitorId] = {json.dumps([served.url, key, 'w'])};"
     (folder / "app.js").write_text(f"{given}\n{example('js')}\nexport {{ flags, reward }};")
-    start, chromium = "async () => { window.app = await import('/app.js') }", program("chromium")
-    with sync_playwright() as playwright:
-        flags = ["--disable-gpu", "--disable-background-networking", "--disable-component-update"]
-        page = playwright.chromium.launch(executable_path=chromium, args=flags).new_page()
+    start = "async () => { window.app = await import('/app.js') }"
+    with chromium() as browser, browser.new_page() as page:
         page.goto(f"http://127.0.0.1:{port}/")
         page.evaluate(start)
         with page.expect_response(lambda answer: answer.request.method == "POST") as poll:

@@ -1,11 +1,11 @@
 """The system's Chromium, for tests in a real browser."""
 
-import os
 import shutil
 from contextlib import contextmanager
 
-import pytest
 from playwright.sync_api import sync_playwright
+
+from support import missing
 
 FLAGS = [
     "--disable-gpu",
@@ -15,11 +15,19 @@ FLAGS = [
     "--disable-component-update",
     "--disable-sync",
 ]
+_running = []
 
 
 @contextmanager
 def chromium():
-    if not (path := shutil.which("chromium")):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("chromium is not on the PATH")
+    """Shares a browser that a longer-lived fixture has open, as Playwright cannot start twice."""
+    if _running:
+        yield _running[0]
+        return
+    path = shutil.which("chromium") or missing("chromium is not on the PATH")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=FLAGS)
+        _running.append(playwright.chromium.launch(executable_path=path, args=FLAGS))
+        try:
+            yield _running[0]
+        finally:
+            _running.clear()

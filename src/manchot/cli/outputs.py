@@ -76,9 +76,7 @@ class Outputs(NamedTuple):
             if self.as_json:
                 print(result.to_json())
             else:
-                for place, part in enumerate(result.printout()):
-                    print(end="\n" * bool(place))
-                    terminal.show(*part)
+                terminal.show_all(result.printout())
 
 
 _COMMON = {"as_json": AsJson, "report": Report, "csv": Csv}

@@ -13,9 +13,9 @@ from manchot.files.writing import write_whole
 from manchot.reports.layout import Chart as Chart
 from manchot.reports.layout import printable
 from manchot.reports.log_axes import use_log_axis
-from manchot.reports.palette import AXIS, COLOURS, GRID, QUIET
+from manchot.reports.palette import AXIS, COLOURS, GRID, INK, QUIET
 from manchot.reports.print_style import use_print_style
-from manchot.reports.screen_style import FONT, use_screen_style
+from manchot.reports.screen_style import FONT, is_numbered, use_screen_style
 from manchot.reports.vega import Node, as_chart
 
 AnyChart = TypeVar("AnyChart", alt.Chart, alt.LayerChart, alt.FacetChart, alt.VConcatChart)
@@ -50,6 +50,20 @@ def colour_by(field: str, names: Sequence[str], legend: bool = True) -> alt.Colo
         if legend
         else None,
     )
+
+
+def colour_by_rank(summary: pl.DataFrame, figure: str, legend: bool = True) -> alt.Color:
+    """Policies as given, unless their lines carry numbers: those then match the ranking's."""
+    ranked = summary.sort(figure, maintain_order=True)["policy"].to_list()
+    names = ranked if is_numbered(ranked) else summary["policy"].to_list()
+    return colour_by("policy", names, legend)
+
+
+def rings(frame: pl.DataFrame, x: alt.X, y: alt.Y) -> alt.Chart:
+    """Marks the best points. It has no colour, so it reads in greyscale."""
+    marked = alt.Chart(data(frame)).mark_point(size=260, color=INK, strokeWidth=2, opacity=1)
+    ringed: alt.Chart = marked.encode(x=x, y=y)
+    return ringed
 
 
 def tips(*names: str, shares: Collection[str] = (), **titles: str) -> list[alt.Tooltip]:

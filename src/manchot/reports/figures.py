@@ -100,7 +100,7 @@ def _shown(value: Any, tip: Node) -> str:
     is_share = tip.get("format", "").endswith("%")
     value *= 100 if is_share else 1
     digits = f"{value:,.0f}" if abs(value) >= 10 ** (_DIGITS - 1) else f"{value:,.{_DIGITS}g}"
-    return digits + "%" * is_share
+    return f"{digits}%" if is_share else digits
 
 
 def _describe(spec: Node) -> tuple[list[dict[str, str]], list[Node]]:

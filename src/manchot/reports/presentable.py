@@ -5,6 +5,7 @@ Altair and Polars are slow to import, so they are imported when a chart or a tab
 
 from __future__ import annotations
 
+import io
 import json
 from abc import ABC, abstractmethod
 from pathlib import Path
@@ -142,4 +143,7 @@ class Presentable(ABC):
             write_whole(path, texts[suffix]().encode())
 
     def __repr__(self) -> str:
-        return f"{self.overview()[0]}\n{self.summary()}"
+        from manchot.reports import terminal
+
+        terminal.show_all(self.printout(), text := io.StringIO())
+        return text.getvalue().rstrip()

@@ -99,7 +99,7 @@ def _label(spec: Node, units: list[Unit], axis: str, width: int, lines: int, **m
     """
     channel = units[0].channel(axis)
     names, field = units[0].names(channel), channel["field"]
-    given = {row[field]: row.get(f"{field}_label", row[field]) for row in units[0].rows}
+    given = {row[field]: str(row.get(f"{field}_label", row[field])) for row in units[0].rows}
     texts = [given.get(name, name) for name in names]
     short = short_labels(texts, width * lines - 2 * (lines - 1))
     labels = [_halves(short[text], width) if lines > 1 else [short[text]] for text in texts]

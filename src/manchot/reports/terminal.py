@@ -2,8 +2,8 @@
 
 import contextlib
 import time
-from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterable, Iterator
+from typing import TYPE_CHECKING, Any, TextIO
 
 from manchot._jit import debugging
 from manchot.reports.layout import Grid, printable
@@ -16,13 +16,15 @@ _SECONDS_BETWEEN_LINES = 5.0
 _WIDTH_OF_A_PIPE = 200
 
 
-def show(heading: str, grid: Grid, summary: str = "") -> None:
+def show(heading: str, grid: Grid, summary: str = "", file: TextIO | None = None) -> None:
+    """On standard output, or as plain text in `file`."""
     from rich import box
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text
 
-    console = Console(highlight=False, markup=False, emoji=False)
+    plain: dict[str, Any] = {"force_terminal": False, "force_jupyter": False} if file else {}
+    console = Console(file=file, highlight=False, markup=False, emoji=False, **plain)
     if not console.is_terminal:
         console.width = _WIDTH_OF_A_PIPE
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True, show_edge=False)
@@ -41,6 +43,12 @@ def show(heading: str, grid: Grid, summary: str = "") -> None:
         console.print(
             "", Text(printable(grid.note), "dim"), sep="\n", width=min(console.width, 100)
         )
+
+
+def show_all(tables: Iterable[tuple[str, Grid]], file: TextIO | None = None) -> None:
+    for place, (heading, grid) in enumerate(tables):
+        print(end="\n" * bool(place), file=file)
+        show(heading, grid, file=file)
 
 
 @contextlib.contextmanager

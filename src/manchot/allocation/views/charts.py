@@ -5,7 +5,7 @@ import numpy as np
 import polars as pl
 
 from manchot.allocation.advice import Advice
-from manchot.reports.charts import HEIGHT, WIDTH, Chart, colour_by, data, finished, tips
+from manchot.reports.charts import HEIGHT, WIDTH, Chart, colour_by, data, finished, rings, tips
 
 _MAX_ARMS_SHOWN = 10
 _POINTS = 120
@@ -29,16 +29,14 @@ def posteriors(advice: Advice) -> Chart:
     density[~np.isfinite(density)] = 0
     height = density / np.maximum(density.max(axis=0), np.finfo(float).tiny)
     frame = pl.DataFrame({"arm": names * _POINTS, "x": x.ravel(), "height": height.ravel()})
-    base = alt.Chart(data(frame)).encode(
-        x=alt.X(
-            "x:Q",
-            title="Rate" if advice.is_binary else "Mean reward",
-            scale=alt.Scale(domain=ends, nice=False, zero=False),
-            axis=alt.Axis(tickCount=7, format="%" if advice.is_binary else ","),
-        ),
-        y=alt.Y("height:Q", axis=None, stack=None, scale=alt.Scale(domain=[0, 1.03])),
-        color=colour_by("arm", names),
+    across = alt.X(
+        "x:Q",
+        title="Rate" if advice.is_binary else "Mean reward",
+        scale=alt.Scale(domain=ends, nice=False, zero=False),
+        axis=alt.Axis(tickCount=7, format="%" if advice.is_binary else ","),
     )
+    up = alt.Y("height:Q", axis=None, stack=None, scale=alt.Scale(domain=[0, 1.05]))
+    base = alt.Chart(data(frame)).encode(x=across, y=up, color=colour_by("arm", names))
     told = tips(
         "arm",
         shares=["height", "x"] if advice.is_binary else ["height"],
@@ -52,5 +50,8 @@ def posteriors(advice: Advice) -> Chart:
         subtitle += "; not all arms overlap" if advice.is_apart.any() else "; compared by period"
     if len(shown) < len(tried):
         subtitle += f"; the best {len(shown)} of {len(tried):,} arms"
+    if advice.leader in names:
+        layers.append(rings(frame.filter(arm=advice.leader).top_k(1, by="height"), across, up))
+        subtitle += "; the leader is ringed"
     chart = alt.LayerChart(layer=layers, width=WIDTH, height=HEIGHT)
     return finished(chart, "Where each arm's true value may lie", subtitle)

@@ -12,7 +12,7 @@ from manchot.reports.charts import (
     HEIGHT,
     WIDTH,
     Chart,
-    colour_by,
+    colour_by_rank,
     data,
     finished,
     tips,
@@ -28,7 +28,7 @@ def pulls(findings: IdentificationFindings) -> Chart:
     summary = with_band(findings.summary(), "pulls").sort("pulls", maintain_order=True)
     rows = alt.Scale(domain=list(map(printable, summary["policy"])))
     base = alt.Chart(data(summary)).encode(y=alt.Y("policy:N", title=None, scale=rows))
-    colour = colour_by("policy", list(findings.study.policies), legend=False)
+    colour = colour_by_rank(findings.summary(), "pulls", legend=False)
     x = alt.X("pulls:Q", title="Pulls", axis=alt.Axis(tickCount=6))
     layers = [
         base.mark_bar(height=18).encode(
@@ -59,7 +59,7 @@ def stopped(findings: IdentificationFindings) -> Chart:
         .encode(
             x=alt.X("pulls:Q", title="Pulls", axis=alt.Axis(tickCount=6)),
             y=alt.Y("stopped:Q", title="Runs stopped", scale=share, axis=alt.Axis(format="%")),
-            color=colour_by("policy", list(findings.study.policies)),
+            color=colour_by_rank(findings.summary(), "pulls"),
             tooltip=tips("policy", shares=["stopped"], pulls="Pulls", stopped="Runs stopped"),
         )
     )

@@ -34,6 +34,7 @@ def how_sure(losses: Mapping[str, Floats]) -> str:
     rough = f", though {runs} runs are a rough guide" if runs < _FEW_RUNS else ""
     level = f"at 95% confidence{allowing}{rough}"
     if tied:
+        tied.sort(key=lambda name: losses[name].mean())
         worse = others - len(tied)
         rest = f"; {count(worse, 'other')} did clearly worse" if worse else ""
         return f"These runs cannot tell {in_words([best, *tied])} apart{rest} ({level})."

@@ -14,8 +14,10 @@ from manchot.reports.charts import (
     WIDTH,
     Chart,
     colour_by,
+    colour_by_rank,
     data,
     finished,
+    rings,
     tips,
     with_band,
 )
@@ -24,6 +26,7 @@ from manchot.reports.layout import printable
 from manchot.reports.palette import COLOURS, INK, PAPER
 from manchot.simulation.findings import Findings
 from manchot.simulation.sweeps import SweepFindings
+from manchot.simulation.views.marks import compares_values, sweep_leaders
 
 _BAND = "Mean over runs, with its 95% interval"
 _MAX_ARMS_SHOWN, _MAX_DOTS, _ARM_NAME = 15, 30, 32
@@ -61,7 +64,7 @@ def _lines(
 
 def over_time(findings: Findings, figure: str, y: alt.Y, title: str) -> Chart:
     frame = with_band(findings.curves(), figure).select("policy", "round", figure, "low", "high")
-    colour = colour_by("policy", list(findings.study.policies))
+    colour = colour_by_rank(findings.summary(), "regret")
     given = isinstance(findings.study.record, tuple)
     # A figure per round is a mean over the gap before its point, which may be long.
     steps = given and figure != "regret"
@@ -96,7 +99,7 @@ def spread(findings: Findings) -> Chart:
         y=_policy_rows(summary["policy"].to_list()),
         tooltip=tips("policy", **{f"regret_{name}": title for name, title in titles.items()}),
     )
-    coloured = base.encode(color=colour_by("policy", list(findings.study.policies), legend=False))
+    coloured = base.encode(color=colour_by_rank(findings.summary(), "regret", legend=False))
     low = alt.X("regret_q05:Q", title="Final regret", axis=alt.Axis(tickCount=6))
     layers = [
         coloured.mark_rule(strokeWidth=2).encode(x="regret_q95:Q", x2="regret_q99:Q"),
@@ -168,7 +171,7 @@ def theory(findings: Findings) -> Chart:
         raise InputError("neither the Lai–Robbins curve nor UCB1's bound applies to this study")
     x, y = _round_axis(findings), alt.Y("regret:Q", title="Regret", scale=alt.Scale(type="log"))
     played = findings.curves().filter(pl.col("regret") > 0).select("policy", "round", "regret")
-    colour = colour_by("policy", list(findings.study.policies))
+    colour = colour_by_rank(findings.summary(), "regret")
     titles = {"round": findings.step.capitalize(), "regret": "Regret"}
     dashes = alt.StrokeDash("curve:N", title=None, scale=alt.Scale(range=[[7, 4], [2, 3]]))
     layers = [
@@ -214,5 +217,10 @@ def sweep(findings: SweepFindings) -> Chart:
         axis = alt.Axis(tickMinStep=1) if frame["value"].dtype.is_integer() else alt.Axis()
         x = alt.X("value:Q", title=name, scale=alt.Scale(zero=False, nice=False), axis=axis)
     y = alt.Y("regret:Q", title="Final regret")
-    colour = colour_by("policy", list(findings.study.policies))
-    return finished(_lines(frame, x, y, colour, points=True), f"Regret by {name}", _BAND)
+    chart = _lines(frame, x, y, colour_by("policy", [*findings.study.policies]), points=True)
+    best = set(sweep_leaders(findings)[0])
+    each = len(findings.study.policies)  # rows for a value, which the frame may have made text
+    is_best = [(values[at // each], label) in best for at, label in enumerate(frame["policy"])]
+    chart.layer.append(rings(frame.filter(pl.Series(is_best)), x, y))
+    ringed = "the best value" if compares_values(findings) else "the lowest at each value"
+    return finished(chart, f"Regret by {name}", f"{_BAND}. Ringed: {ringed}")

@@ -88,7 +88,7 @@ def mark_sweep_report(findings: SweepFindings) -> Marks:
         [(values.index(value), labels.index(label) + 1) for value, label in pairs]
         for pairs in sweep_leaders(findings)
     )
-    where = " in its column" if compares_values(findings) else " at each value"
+    where = " of each swept policy" if compares_values(findings) else " at each value"
     return Marks(best, tied, _note(findings.study.runs, where))
 
 
