@@ -288,3 +288,33 @@ def test_an_arm_that_an_earlier_look_dropped_does_not_come_back(control, later, 
     assert (found.allocation["a"] == 0) == bool(history)
     if history:
         assert found.summary().equals(manchot.analyse_trial(planned, table, **history).summary())
+
+
+@pytest.mark.parametrize("analysis", ["pooled", "stratified"])
+def test_the_final_test_waits_for_patients_randomised_beyond_the_last_look(analysis):
+    test = {"control": "a", "final_test": {"alpha": 0.025}, "analysis": analysis}
+    trial = design(looks=[60], randomised=[120], **test)
+    a, b = [0, 0, 1] * 10, [1, 1, 0] * 10
+    early = patients(a=a + [None] * 30, b=b + [None] * 30)
+    result = manchot.analyse_trial(trial, early)
+    assert "the final test waits" in result.overview()[0]
+    found = result.to_dict()
+    assert (found["decision"], found["final_test"], found["allocation"]) == ("continue", None, None)
+    assert analysed(trial, a=a + b, b=b + a)["final_test"] == []
+    assert analysed(design(looks=[60], **test), a=a, b=b)["final_test"] == ["b"]
+
+
+def test_the_policy_thompson_is_not_saved_as_the_rule():
+    trial = design(allocation={"rule": manchot.policies.Thompson()})
+    assert manchot.Design(**trial.model_dump()) == trial
+
+
+class NearZero(manchot.policies.IndexPolicy):
+    def index(self, arm, now):
+        return -abs(arm.mean)
+
+
+def test_a_policy_cannot_tell_the_first_arms_true_mean():
+    trial = design(outcome="normal", sd=1, looks=[2, 40], allocation={"rule": NearZero()})
+    share = figures(trial, [100, 120], runs=400)["best_arm_share"]
+    assert share == pytest.approx(0.5, abs=3.5 * 0.475 / 400**0.5)

@@ -10,6 +10,7 @@ from manchot.inference.counts import add_reward
 from manchot.trials.look import clear_balance
 from manchot.trials.plan import (
     MINIMISATION,
+    NORMAL,
     PERIODS,
     POLICY,
     RANKED,
@@ -45,8 +46,13 @@ def _note_pull(trial: Trial, run: SingleRun, patient: int) -> None:
 
 
 @on_demand
-def _teach(trial: Trial, run: SingleRun, patient: int) -> None:
+def _teach(plan: TrialPlan, trial: Trial, run: SingleRun, patient: int) -> None:
     arm, outcome = trial.patients.arms[patient], trial.patients.outcomes[patient]
+    if plan.outcome == NORMAL:  # the kernels' zero is a scenario's true mean, which no policy knows
+        first = 0
+        while math.isnan(trial.patients.outcomes[first]):
+            first += 1
+        outcome -= trial.patients.outcomes[first]
     learn(by_value(run), arm, outcome, trial.patients.propensities[patient])
 
 
@@ -82,4 +88,4 @@ def take_outcomes(plan: TrialPlan, trial: Trial, run: SingleRun, end: int) -> No
         if plan.levels:
             trial.by_level[row * plan.levels + int(outcome)] += 1
         if plan.rule == POLICY:
-            _teach(trial, run, patient)
+            _teach(plan, trial, run, patient)

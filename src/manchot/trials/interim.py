@@ -195,7 +195,12 @@ def _at_look(
     if uses_z := bool(uses_z and (is_due or adaptation_remedy(design) != "simulation")):
         successes = trial.patients.outcomes[: len(seen)][seen].sum() if design.is_binary else 0
         plan = plan._replace(inflation=inflation_of(design, at=successes / max(seen.sum(), 1)))
-    if look == len(design.looks):
+    # As in a simulation, the final test waits for those who were randomised beyond the last look.
+    is_last, known = look == len(design.looks), finished(design, patients)
+    is_early = not design.is_survival and known < min(len(seen), design.size)
+    if waits := bool(is_last and design.final_test and is_early):
+        plan = plan._replace(final_z=np.inf)
+    if is_last:
         limits = np.minimum(limits, plan.final_z)
     figures, shares = (
         np.full((plan.arms, len(_FIGURES) + 1), np.nan),
@@ -210,7 +215,7 @@ def _at_look(
             raise NaNScoreError
 
     conclusion, leading = Conclusion(trial.status[CONCLUSION]), trial.status[CONTROL]
-    stops = conclusion != Conclusion.INCONCLUSIVE or look == len(design.looks)
+    stops = conclusion != Conclusion.INCONCLUSIVE or (is_last and not waits)
     is_tested = bool(stops and conclusion == Conclusion.INCONCLUSIVE and design.final_test)
     passes = (trial.passed > 0) | (significant(design, trial.counts) & is_tested)
     better = list(itertools.compress(design.arms, passes))  # than the control, by a test
@@ -219,7 +224,7 @@ def _at_look(
             Conclusion.NON_INFERIORITY if design.non_inferiority else Conclusion.SUPERIORITY
         )
     superior = better or [arm for k, arm in enumerate(design.arms) if k == trial.status[WINNER]]
-    enrols = not stops and len(seen) < design.size
+    enrols = not (stops or is_last) and len(seen) < design.size
     by_stratum = plan.strata > 1 and design.allocation.rule in ("blocked", "minimisation")
     if not uses_z:
         figures[:, -1] = np.nan

@@ -37,6 +37,11 @@ def _rule(given: Any) -> str | Policy:
     return as_policy(given)
 
 
+def _rule_text(rule: str | Policy) -> str:
+    """A colon keeps the policy `thompson` from being read back as the rule of that name."""
+    return f"{rule}:" if isinstance(rule, Policy) and str(rule) in RULES else str(rule)
+
+
 def _word_or_number(word: str, low: float, high: float) -> BeforeValidator:
     def check(given: Any) -> Any:
         if given != word and not (isinstance(given, int | float) and low <= given <= high):
@@ -49,7 +54,7 @@ def _word_or_number(word: str, low: float, high: float) -> BeforeValidator:
 
 
 class AllocationRule(Spec):
-    rule: Annotated[Any, BeforeValidator(_rule), PlainSerializer(str)] = "equal"
+    rule: Annotated[Any, BeforeValidator(_rule), PlainSerializer(_rule_text)] = "equal"
     """`"equal"`, `"blocked"`, `"minimisation"`, `"thompson"`, `"play-the-winner"` or a policy."""
     power: Annotated[float | Literal["growing"], _word_or_number("growing", 0, 100)] = 1.0
     """The power of P(best) that `"thompson"` follows, or `"growing"`."""

@@ -207,6 +207,8 @@ def interim_sentence(design: Design, found: Mapping[str, Any]) -> str:
             f"; the final test finds {listed(found['final_test'] or ['no arm'])}"
             f" {'non-inferior to' if design.non_inferiority else 'better than'} the control"
         )
+    elif found["decision"] == "continue" and found["look"] == len(design.looks):
+        words += "; enrolment is over, and the final test waits for the pending outcomes"
     look = f"{'Look' if found['on_schedule'] else 'Past look'} {found['look']}"
     when = f"{look} of {len(design.looks)}" if found["look"] else "Before the first look"
     known = count(found["outcomes"], "outcome")
