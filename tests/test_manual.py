@@ -4,8 +4,8 @@ A `text` block right after an example is what the example prints; `...` stands f
 MANCHOT_UPDATE_MANUAL=1, outputs that differ are rewritten, and so is each picture in docs/images
 that an example saves under the same name.
 
-A `toml` block is saved as study.toml. A `csv` block is saved under the last `NAME.csv` that the
-page has in backticks before it.
+A `toml` or `csv` block is saved under the last such name that the page has in backticks before it,
+or else as study.toml.
 """
 
 import os
@@ -68,11 +68,9 @@ def test_the_examples_run_and_print_what_is_shown(page, cli, monkeypatch, capsys
     monkeypatch.setenv("COLUMNS", "88")
     text, names, outdated = page.read_text(encoding="utf-8"), {"__name__": "__main__"}, []
     for block in BLOCK.finditer(text):
-        if block["language"] == "toml":
-            Path("study.toml").write_text(block["code"], encoding="utf-8")
-        if block["language"] == "csv":
-            name = re.findall(r"`([\w-]+\.csv)`", text[: block.start()])[-1]
-            Path(name).write_text(block["code"], encoding="utf-8")
+        if block["language"] in ("toml", "csv"):
+            named = re.findall(rf"`([\w-]+\.{block['language']})`", text[: block.start()])
+            Path(["study.toml", *named][-1]).write_text(block["code"], encoding="utf-8")
         if block["language"] == "python":
             exec(compile(block["code"], page.name, "exec"), names)
             printed = capsys.readouterr().out

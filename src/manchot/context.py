@@ -70,7 +70,8 @@ def _checked_vector(name: str, given: Any) -> Any:
             if np.abs(vector).max() <= LARGEST:
                 return vector
     raise InputError(
-        f"{name!r:.60} should be a flat list of one or more numbers within ±{LARGEST:g}"
+        f"{name!r:.60} should be a flat list of one or more numbers within ±{LARGEST:g};"
+        " for tags, give each one a field of its own"
     )
 
 

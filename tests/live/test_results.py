@@ -131,6 +131,19 @@ def test_an_arm_that_joins_on_a_good_day_does_not_look_better(world):
     assert new["rate"] < old["rate"]
 
 
+def test_the_gain_counts_what_choosing_by_context_earned(world):
+    experiment, matched = world.store.create("e", ["a", "b"], "linucb", floor=0.2), 0
+    for _ in range(20):
+        likes = world.rng.choice(["a", "b"], 300).tolist()
+        made = experiment.decide_many([{"context": {"likes": arm}} for arm in likes])
+        fits = np.array([each.arm for each in made]) == likes
+        paid = world.rng.random(300) < np.where(fits, 0.5, 0.1)
+        experiment.reward_many([(each.id, int(r)) for each, r in zip(made, paid, strict=True)])
+        world.now, matched = world.now + 601, matched + fits.sum()
+    error = (6_000 * 0.16) ** 0.5  # of Σ g x, whose terms have the variance 0.16 at these chances
+    assert experiment.results()["gain"] == pytest.approx((matched - 3_000) * 0.4, abs=3.5 * error)
+
+
 def test_the_gain_is_what_the_shares_earned(world):
     experiment = world.store.create("e", ["a", "b"], "thompson", floor=0.2)
     for _ in range(20):

@@ -22,7 +22,7 @@ NOISE -= NOISE.mean()
 @pytest.mark.parametrize(
     ("regrets", "said"),
     [
-        ({"a": LUCK + 2 + NOISE, "b": LUCK}, 'Its lead is clear: the next best, "a", was 2.00 ±'),
+        ({"a": LUCK + 2 + NOISE, "b": LUCK}, 'confidence): the next best, "a", was 2.00 ±'),
         (
             {"a": LUCK + 0.1 + NOISE, "b": LUCK, "c": LUCK + 9},
             'cannot tell "b" and "a" apart; 1 other did clearly worse',

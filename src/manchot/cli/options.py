@@ -53,7 +53,8 @@ def sweep_of(text: str | None) -> Any:
         raise InputError(f"write --sweep as NAME=VALUES, such as horizon=500,5000; got {text!r}")
     from manchot.validation import in_digits
 
-    return {"parameter": parameter.strip(), "values": list(map(in_digits, split_numbers(values)))}
+    parameter = parameter.strip().replace("-", "_")  # as its flag is spelt, too
+    return {"parameter": parameter, "values": list(map(in_digits, split_numbers(values)))}
 
 
 def record_of(text: str | None) -> str | list[int] | None:

@@ -43,7 +43,8 @@ def as_policy(given: object, own: Iterable[type[Policy]] = ()) -> Policy:
         return given()
     if hasattr(given, "choose"):
         raise InputError(
-            "a plain class can only be simulated for regret; here a policy is a name or a Policy"
+            "a plain class can only be simulated for regret; here a policy is a built-in one, or"
+            " a compiled one such as a subclass of IndexPolicy"
         )
     if not isinstance(given, str):
         raise InputError(f"a policy is a name or a Policy; got {type(given).__name__}")

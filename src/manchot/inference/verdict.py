@@ -143,11 +143,12 @@ class Comparison:
             value = np.where(control != 0, (arm - control) / np.abs(control), np.nan)
         return Estimate(value, np.minimum(low, value), np.maximum(high, value))
 
-    def gain(self) -> Estimate:
+    def gain(self, by_context: bool = False) -> Estimate:
         """The reward earned beyond an even split's, in the counted decisions.
 
         The range assumes nothing. The value assumes that the arms keep their ratios, which makes it
-        far steadier than the range's middle.
+        far steadier than the range's middle. A policy that chooses `by_context` gains precisely
+        where they do not, so there the value is that middle.
         """
         sums, overall, met = self._sums, self._sums.overall, self._overlaps[self._row] > 0
         if not (self._has_scale and met.any()):
@@ -160,7 +161,9 @@ class Comparison:
             levels = sums.pairs["level"][self._row, met].sum(axis=1)
             np.divide(sums.arms["surplus_level"][met], levels, out=surplus, where=levels != 0)
         low, high = float(overall["gain"]) - radius, float(overall["gain"]) + radius
-        value = 0.0 - float(self._leads[self._row, met] @ surplus)
+        value = float(
+            overall["gain"] if by_context else 0.0 - self._leads[self._row, met] @ surplus
+        )
         return Estimate(min(max(value, low), high), low, high)
 
     def probability_best(self) -> Floats:

@@ -43,7 +43,11 @@ class HttpStore(Store):
     def __init__(self, address: str, api_key: str | None, timeout: float, retries: int) -> None:
         key = (api_key or os.environ.get("MANCHOT_API_KEY", "")).strip()
         if not re.fullmatch("[ -~]+", key):
-            raise InputError("a service needs a key, in ASCII: give api_key or MANCHOT_API_KEY")
+            raise InputError(
+                "the key has characters that no key has; copy it again"
+                if key
+                else "a service needs a key: give api_key, or set MANCHOT_API_KEY"
+            )
         if not 0 < timeout <= 86_400:
             raise InputError("should be above 0 and up to a day", field="timeout")
         if not (isinstance(retries, int) and retries >= 0):

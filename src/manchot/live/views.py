@@ -158,6 +158,8 @@ def _note(overview: dict[str, Any]) -> str:
         f"The figures count {count(overview['counted'], 'decision')}, and compare arms only while"
         " both could be shown. Brackets hold 95% intervals, valid however often you look."
     )
+    if overview["contextual"]:
+        notes.append("Next draw is for a visitor without a context.")
     if overview["returns"]:
         notes.append(
             f"Rates are per visitor, over all of their visits, up to"

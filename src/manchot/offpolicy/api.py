@@ -116,7 +116,10 @@ class _LogSettings(NamedTuple):
         """The call that reads `log` in this way again, and the tables that it needs."""
         source: InputFile | Supplied
         if isinstance(log, Experiment):
-            stored = f"the stored experiment {log.name!r}, with the decisions that it had then"
+            stored = (
+                f"as manchot.connect(STORE).experiment({log.name!r}) opens it (decisions and"
+                " rewards since this report will change the figures)"
+            )
             source = Supplied("experiment", stored)
         else:
             source = InputFile.of(log, "log")

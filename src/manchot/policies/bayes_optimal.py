@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from manchot._jit.compilation import Floats
-from manchot.errors import InputError
+from manchot.errors import InputError, within
 from manchot.inference.counts import ArmCounts
 from manchot.numerics.bits import reinterpret
 from manchot.numerics.families import Family
@@ -30,7 +30,8 @@ class BayesOptimal(BayesianPolicy):
         return self
 
     def table(self, setting: Setting) -> Floats:
-        return _actions(setting.horizon, self.alpha, self.beta)
+        with within("needs a shorter horizon:"):
+            return _actions(setting.horizon, self.alpha, self.beta)
 
     def index(self, arm: ArmCounts, now: Now) -> float:
         return 0.0  # neither arm can be judged alone

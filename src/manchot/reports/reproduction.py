@@ -206,8 +206,8 @@ class _Script:
         file = getattr(module, "__file__", None)
         if not module or module.__name__ == "__main__" or vars(module).get(name) is not thing:
             what = "class" if inspect.isclass(thing) else "function"
-            called = f" as {name}" if _is_name(name) else " as a lambda"
-            return self._supply(name, thing, f"the {what} that was defined{called}")
+            given = f"your {what} of that name" if _is_name(name) else "the lambda that was given"
+            return self._supply(name, thing, given)
         home = module.__name__
         if is_built_in(thing):
             home = _public_module(thing) or home

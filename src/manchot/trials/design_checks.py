@@ -71,11 +71,14 @@ def _check_timing(design: DesignKeys) -> None:
         if dropout and dropout.by is None:
             raise ValueError("dropout needs by, the time within which it has that probability")
     elif design.patients not in (None, design.size):
-        raise ValueError(f"patients is {design.patients:,}, but the looks end at {design.size:,}")
+        raise ValueError(
+            f"patients is {design.patients:,}, but the looks end at {design.size:,}; only a"
+            " survival trial needs that key, so leave it out, or change the looks"
+        )
     elif accrual and dropout and dropout.by and not accrual.delay:
         raise ValueError(
-            "dropout by a time needs delay, the time to an outcome; or leave out by, to give the"
-            " share of outcomes that are lost"
+            "dropout has the key 'by', so accrual needs the key 'delay', the time to an outcome;"
+            " or leave 'by' out, and its probability is then the share of outcomes that are lost"
         )
 
 

@@ -37,8 +37,8 @@ def ranking(findings: IdentificationFindings) -> Grid:
             str(rank),
             row["policy"],
             "≥ " * bool(row["unfinished"]) + with_error(row["pulls"], row["pulls_se"], decimals),
-            f"{row['pulls_median']:,.0f}",
-            f"{row['pulls_q95']:,.0f}",
+            "≥ " * (row["unfinished"] >= 0.5) + f"{row['pulls_median']:,.0f}",
+            "≥ " * (row["unfinished"] >= 0.05) + f"{row['pulls_q95']:,.0f}",
             _share(row["wrong_arm"], row["wrong_arm_se"]),
             *[_share(row["unfinished"], row["unfinished_se"])] * cut_short,
         ]

@@ -47,7 +47,7 @@ def verdict(facts: Facts, evidence: Evidence, alerts: list[Alert]) -> dict[str, 
     # If rewards turn out slower than was thought, some that were counted as none may yet come.
     is_withheld = evidence.assumed.counts_from(facts.wait) > facts.status["now"]
     winner = None if is_withheld else comparison.winner()
-    gain = comparison.gain() if facts.always_had_a_floor() else _UNKNOWN
+    gain = comparison.gain(facts.status["contextual"]) if facts.always_had_a_floor() else _UNKNOWN
     verdict_from = _verdict_from(facts, evidence, is_withheld) if winner is None else None
     is_open = winner is None and verdict_from is None and not (spent and facts.lasting.sum() < 2)
     found = {

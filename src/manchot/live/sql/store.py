@@ -62,7 +62,8 @@ class SqlStore(Store):
             if other := [field for field, value in given.items() if value != earlier[field]]:
                 raise ConflictError(
                     f"experiment {name!r} exists, and was created with other settings:"
-                    f" {', '.join(other)}"
+                    f" {', '.join(other)}. Repeat the first call as it was, even after a change, or"
+                    " open the experiment by its name"
                 )
             return
         state = ExperimentState.create(creation, now, self.policies)

@@ -68,7 +68,9 @@ def seats(findings: RadioFindings) -> Chart:
     run = f"The first run{f' on {case.name}' if case.name else ''}"
     shown = len(set(study.spacing().rounds(study.horizon_of(case))))
     top = "best channel" if study.problem.by_user() is None else "best channel on average"
-    return finished(chart, "Who sat where", f"{run}, at {count(shown, 'slot')}; {top} at the top")
+    return finished(
+        chart, "Who sat where", f"{run}, sampled at {count(shown, 'slot')}; {top} at the top"
+    )
 
 
 CHARTS: dict[str, Callable[[RadioFindings], Chart]] = {

@@ -13,10 +13,16 @@ from manchot.simulation.views.marks import best_and_ties, compares_values, lowes
 _FEW_RUNS = 10
 
 
+def _with_error(value: float, error: float | None) -> str:
+    """With enough decimals for the error's first digit, within reason."""
+    decimals = decimals_for([value])
+    return with_error(value, error, decimals + (decimals_for([error or 0], 1) > decimals))
+
+
 def mean_in_words(losses: Floats) -> str:
     """Such as "12.3 ± 0.4 on average over 100 runs"."""
     mean, error = estimate("mean", losses).values()
-    shown = with_error(round(mean, 9) + 0.0, error, decimals_for([round(mean, 9)]))
+    shown = _with_error(round(mean, 9) + 0.0, error)
     runs = count(losses.shape[1], "run") + (" of each group" if len(losses) > 1 else "")
     return f"{shown} {'in' if error is None else 'on average over'} {runs}"
 
@@ -40,8 +46,10 @@ def how_sure(losses: Mapping[str, Floats]) -> str:
         return f"These runs cannot tell {in_words([best, *tied])} apart{rest} ({level})."
     second = min((name for name in losses if name != best), key=lambda name: losses[name].mean())
     gap, error = estimate("gap", losses[second] - losses[best]).values()
-    behind = with_error(gap, error, decimals_for([gap]))
-    return f"Its lead is clear: the next best, {second}, was {behind} behind ({level})."
+    return (
+        f"Its lead is clear ({level}): the next best, {second}, was {_with_error(gap, error)}"
+        " behind, where ± is one standard error."
+    )
 
 
 def _ranked(losses: Mapping[str, Floats], lost: str) -> str:

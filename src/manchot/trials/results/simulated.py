@@ -156,7 +156,8 @@ class TrialResult(Presentable):
             )
             for name, words in titles.items()
         ]
-        return [*grids[:-1], (grids[-1][0], grids[-1][1]._replace(note=trial_tables.DEFINITIONS))]
+        title, last = grids.pop()
+        return [*grids, (title, last._replace(note=trial_tables.definitions(designs)))]
 
     def overview(self) -> tuple[str, Grid]:
         return self._method(), trial_tables.drift_grid(self._evaluations, self._found["drift"])

@@ -1,5 +1,6 @@
 """A design in sentences, as a protocol would state it."""
 
+import math
 from collections.abc import Callable, Iterable, Mapping
 
 import numpy as np
@@ -62,7 +63,10 @@ def scenario_in_words(design: Design, scenario: Scenario) -> str:
     if scenario.is_steady():
         return words
     low, high = min(scenario.drift), max(scenario.drift)
-    unit = {"ordinal": " in log-odds", "survival": " in the logarithm"}.get(design.outcome, "")
+    if design.is_survival:
+        factors = dict.fromkeys(f"{math.exp(shift):.3g}" for shift in (low, high))
+        return f"{words}, multiplied by {' to '.join(factors)} over the enrolment"
+    unit = " in log-odds" * (design.outcome == "ordinal")
     if len(scenario.drift) == 1:
         change = f"{'rising' if low > 0 else 'falling'} by {abs(low):.3g}{unit}"
         return f"{words}, {change} during enrolment"

@@ -99,6 +99,8 @@ def effect_grids(design: Design, found: Row) -> list[tuple[str, Grid]]:
             "Stopping when an arm looks good overstates its effect. These median-unbiased estimates"
             f" allow for the earlier looks, by the stagewise ordering; p is for {claim}."
         )
+        if found["look"] == 1:
+            note += " A first look has none before it, so nothing is adjusted."
         grids.append(("Allowing for early stopping", _grid(ended, columns, [note])))
     if joint := [row for row in rows if row["simultaneous_low"] is not None]:
         assert design.alpha

@@ -34,8 +34,9 @@ def _evidence(design: Design, found: Mapping[str, Any]) -> str:
     ignored = ["repeated looks"] * (len(design.looks) > 1 and not is_adjusted)
     ignored += ["several arms"] * (len(rows) > 1)
     caveat = f", which does not allow for {' or '.join(ignored)}" if ignored else ""
+    adjusted = ", adjusted for the looks" * (is_adjusted and found["look"] > 1)
     return (
         f"Against {quoted(rows[0]['against'])}, the {measure_name(rows[0]).lower()} is"
         f" {in_words(sizes)}; {'higher' if benefit_sign(design) > 0 else 'lower'} is better, and"
-        f" brackets hold the 95% interval{', adjusted for the looks' * is_adjusted}{caveat}."
+        f" brackets hold the 95% interval{adjusted}{caveat}."
     )

@@ -39,11 +39,6 @@ PER_ARM = {
     "bias_per_arm": ("Bias of {}", False),
     "coverage_per_arm": ("Coverage of {}", True),
 }
-DEFINITIONS = (
-    "A false positive is any claim that an arm is better when it is not, also one that only"
-    " replaces the control. Power: the best arm is declared superior. Bias is of the observed mean,"
-    " and coverage of the 95% credible interval. ± is one standard error."
-)
 Columns = Mapping[str, Mapping[str, Figures]]  # by variant, then by scenario
 
 
@@ -69,12 +64,27 @@ def _cell(figures: Figures | None, name: str, is_chance: bool, arm: str | None =
     return shown(value, error, is_chance)
 
 
+def definitions(designs: Sequence[Design]) -> str:
+    """Of the rows that these designs have."""
+    note = "A false positive is any claim that an arm is better when it is not"
+    if any(each.control and each.stopping.superiority and each.arms[2:] for each in designs):
+        note += ", even if that arm only replaces the control"
+    note += ". Power is the chance that the best arm is declared superior."
+    if any(design.has_means for design in designs):
+        note += (
+            " Bias is that of the observed mean, and coverage that of the 95% credible interval."
+        )
+    return f"{note} ± is one standard error."
+
+
 def scenario_grid(
     name: str, columns: Columns, designs: Sequence[Design], per_arm: Sequence[str]
 ) -> Grid:
     figures = [by_scenario.get(name) for by_scenario in columns.values()]
     unused = {"mean_outcome"} if all(design.is_binary for design in designs) else set()
     unused |= {"control_beaten"} if all(len(design.arms) == 2 for design in designs) else set()
+    # With fixed shares, a worse arm is ahead only by a patient or two, or by design.
+    unused |= set() if any(design.is_adaptive for design in designs) else {"worse_arm_gets_more"}
     possible = {
         "equivalence": any(design.stopping.equivalence for design in designs),
         "futility": any(each.stopping.futility or each.stopping.futility_z for each in designs),
@@ -127,12 +137,14 @@ def drift_grid(evaluations: Mapping[str, DesignEvaluation], rows: Sequence[Figur
             *(shown(row[figure], row[f"{figure}_se"], True) for figure in ("steady", "drifting")),
         ]
         for row in rows
+        if row["variant"] != "equal randomisation"
+        or not evaluations[row["design"]].design.has_equal_shares
     ]
     same = all(each.drift == first.drift for each in evaluations.values())
     truth = "each design's own null, improving during enrolment"
     if same:
         truth = scenario_in_words(first.design, first.drift)
-    note = f"No claim is true: the drift has {truth}."
+    note = f"Here no arm is better, so every claim is a false positive. The drift has {truth}."
     if any(row["variant"].startswith("stratified") for row in rows):
         note += ' For the stratified analysis, take the line analysis = "pooled" out.'
     return Grid(

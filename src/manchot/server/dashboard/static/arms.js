@@ -75,7 +75,7 @@ function fillFigures(row, arm, format, position) {
     ".lift b": isControl ? "control" : change(arm.lift),
     ".lift .note": isControl ? "" : liftRange(arm),
     ".best": chance(arm.best),
-    ".share": share(overview.state === "stopped" ? 0 : arm.probability),
+    ".share": share(overview.state === "stopped" ? 0 : arm.probability) + (overview.contextual ? " without a context" : ""),
     ".decisions": amount(arm.decisions),
     ".rewards": count(arm.received, "reward"),
   });
