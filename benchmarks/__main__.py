@@ -1,6 +1,6 @@
 """Each module here that has a `main` is a part."""
 
-import importlib
+import subprocess
 import sys
 from pathlib import Path
 
@@ -13,4 +13,6 @@ PARTS = [
 for part in sys.argv[1:] or PARTS:
     if part not in PARTS:
         sys.exit(f"unknown part {part!r}; choose from {', '.join(PARTS)}")
-    importlib.import_module(f"benchmarks.{part}").main()
+    # In a process of its own, or its peak memory would be that of the parts before it.
+    code = f"from benchmarks.{part} import main; main()"
+    subprocess.run([sys.executable, "-c", code], check=True)

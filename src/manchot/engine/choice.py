@@ -67,7 +67,7 @@ def highest_in_pack(block: Block, lane: int, zero: Any) -> Any:
 
 
 @inline
-@vectorised(width=1, unroll=2)
+@vectorised(width=1, unroll=1)
 def pick_in_pack(block: Block, lane: int, width: int, zero: Any, t: int, proportional: bool) -> Any:
     """An arm for each of `width` lanes, from `lane` on. `zero` is a pack of that width."""
     highest = total = zero

@@ -52,7 +52,8 @@ def _squared_radius(shape: BetaShape, noise: Noise) -> tuple[np.float32, bool]:
     square, u = _LOG_START - f32(bits) * _LOG_STEP, f32(i32(i32(half_word(noise, 2)) & _TOP_BITS))
     # Neither y² exceeds `most`.
     most = square * (shape.variance1 if shape.variance1 > shape.variance2 else shape.variance2)
-    room = f32(12 * 2.0**-31) - f32(12 * 2.0**-31) * np.sqrt(most)
+    # 12·(1 − √most) would do, but a root is slow, and √m ≤ m + ¼.
+    room = f32(9 * 2.0**-31) - f32(12 * 2.0**-31) * most
     return square, bool(square * most < u * room)
 
 
