@@ -72,7 +72,9 @@ def estrin(_: Any, x: Any, coefficients: Any) -> Any:
 @instruction
 def select(_: Any, condition: Any, if_true: Any, if_false: Any) -> Any:
     def emit(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        return builder.select(*arguments)
+        chosen = builder.select(*arguments)
+        # Or LLVM sees that a store may put back what was loaded, and masks it.
+        return builder.fadd(chosen, chosen.type(0)) if isinstance(if_true, types.Float) else chosen
 
     return if_true(types.boolean, if_true, if_true), emit
 

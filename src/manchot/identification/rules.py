@@ -14,8 +14,10 @@ from manchot._jit.signatures import signature, type_of
 from manchot.engine.binding import BLOCK
 from manchot.identification.samples import Samples, find_leaders, new_samples, ticket_of
 from manchot.identification.weights import Solver, new_solver, solve
+from manchot.numerics.bits import select
 from manchot.numerics.divergence import divergence, pooling_cost, upper_mean
 from manchot.numerics.families import Family
+from manchot.numerics.lanes import higher, lower
 from manchot.policies.base.block import Block
 
 SAMPLES, SOLVER = type_of(new_samples(1, 1)), type_of(new_solver(1, 1))
@@ -40,7 +42,7 @@ def chernoff(
             pulls, total = samples.leader_pulls[lane], samples.leader_total[lane]
             cost = pooling_cost(family, pulls, total, samples.pulls[cell], samples.totals[cell])
             settled = (cost > needed) | (samples.leader[lane] == arm)
-            samples.stops[lane] = samples.stops[lane] if settled else 0.0
+            samples.stops[lane] = select(settled, samples.stops[lane], 0.0)
 
 
 @inline
@@ -59,7 +61,7 @@ def track_and_stop(
     for arm in range(block.arms):
         for lane in range(block.lanes):
             cell = arm * block.lanes + lane
-            fewest[lane] = min(fewest[lane], samples.pulls[cell])
+            fewest[lane] = lower(fewest[lane], samples.pulls[cell])
             leaders[lane] += 1.0 if samples.means[cell] == samples.best[lane] else 0.0
     forced_below = math.sqrt(t) - block.arms / 2
     for lane in range(block.lanes):
@@ -107,9 +109,9 @@ def kl_lucb(
     for arm in range(block.arms):
         for lane in range(block.lanes):
             cell, leads = arm * block.lanes + lane, samples.leader[lane] == arm
-            uppers[cell] = -math.inf if leads else uppers[cell]
+            uppers[cell] = select(leads, -math.inf, uppers[cell])
             block.scores[cell] = 1.0 if leads else 0.0
-            highest[lane] = max(highest[lane], uppers[cell])
+            highest[lane] = higher(highest[lane], uppers[cell])
     for lane in range(block.lanes):
         samples.stops[lane] = 1.0 if _clears(family, samples, lane, highest[lane], needed) else 0.0
 
@@ -132,9 +134,9 @@ def racing(
             cell = arm * block.lanes + lane
             mean, pulls = samples.means[cell], samples.pulls[cell]
             racing = mean > -math.inf
-            worst[lane] = min(worst[lane], mean if racing else math.inf)
-            fewest[lane] = min(fewest[lane], pulls if racing else math.inf)
-            most[lane] = max(most[lane], pulls)
+            worst[lane] = lower(worst[lane], mean if racing else math.inf)
+            fewest[lane] = lower(fewest[lane], pulls if racing else math.inf)
+            most[lane] = higher(most[lane], pulls)
             left[lane] += 1.0 if racing else 0.0
             # The order within a lap changes nothing, and ties are slower to settle.
             block.scores[cell] = -(pulls * block.arms + arm) if racing else -math.inf

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from manchot._jit.compilation import Floats, inline, vectorised
 from manchot._jit.pointers import aligned_zeros, with_pointers
+from manchot.numerics.bits import select
 from manchot.numerics.streams import Effort, noise_at, word
 from manchot.policies.base.block import Block, cell_key
 
@@ -57,9 +58,9 @@ def find_leaders(block: Block, samples: Samples, t: int) -> None:
                 samples.ticket[lane],
             )
             leads = (mean > best) | ((mean == best) & (ticket > held))
-            samples.best[lane] = mean if leads else best
-            samples.ticket[lane] = ticket if leads else held
-            samples.leader[lane] = arm if leads else samples.leader[lane]
+            samples.best[lane] = select(leads, mean, best)
+            samples.ticket[lane] = select(leads, ticket, held)
+            samples.leader[lane] = select(leads, float(arm), samples.leader[lane])
     for lane in range(block.lanes):
         cell = int(samples.leader[lane]) * block.lanes + lane
         samples.leader_pulls[lane] = samples.pulls[cell]

@@ -14,9 +14,11 @@ import numpy as np
 
 from manchot._jit.compilation import Floats, inline, kernel, vectorised
 from manchot._jit.pointers import aligned_zeros, with_pointers
+from manchot.numerics.bits import select
 from manchot.numerics.divergence import divergence
 from manchot.numerics.elementary import exp, log
 from manchot.numerics.families import Family, in_unit_interval
+from manchot.numerics.lanes import higher
 
 _MAX_STEPS = 100
 _LONGEST_RISE, _LONGEST_FALL = 1.5, 6.0  # in ln x; g levels off as x grows, so rises overshoot
@@ -105,8 +107,8 @@ def _step(
             step = step if step < _LONGEST_RISE else _LONGEST_RISE
             is_rival, ratio = means[cell] < best[lane], solver.ratios[cell]
             moved = max(ratio * exp(step), _SMALLEST_RATIO) if is_rival else 1.0
-            solver.ratios[cell] = moved if solver.unsolved[lane] > tolerance else ratio
-            solver.longest[lane] = max(solver.longest[lane], abs(step) if is_rival else 0.0)
+            solver.ratios[cell] = select(solver.unsolved[lane] > tolerance, moved, ratio)
+            solver.longest[lane] = higher(solver.longest[lane], abs(step) if is_rival else 0.0)
     again = False
     for lane in range(lanes):
         solver.unsolved[lane] = solver.longest[lane] if solver.unsolved[lane] > tolerance else 0.0

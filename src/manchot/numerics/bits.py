@@ -24,7 +24,7 @@ def reinterpret(value: Any) -> Any:
 
 @implemented_by(intrinsics.select)
 def select(condition: bool, if_true: Any, if_false: Any) -> Any:
-    """A choice with no branch, which LLVM could turn into a masked store: slow on AVX2."""
+    """A choice that never becomes a masked store, which is slow on AVX2. −0 may become 0."""
     return if_true if condition else if_false
 
 

@@ -2,6 +2,7 @@
 
 import math
 
+from manchot.numerics.bits import select
 from manchot.numerics.divergence import divergence
 from manchot.numerics.elementary import log
 from manchot.policies.base.block import Block
@@ -27,5 +28,5 @@ class IMED(IndexPolicy):
                 mean = block.scores[cell]  # infinite for an untried arm
                 pulls = self.arm_at(block, cell, now).pulls + block.pending[cell]
                 score = -pulls * divergence(now.family, mean, best) - log(pulls)
-                block.scores[cell] = score if (best < math.inf) & (mean > -math.inf) else mean
+                block.scores[cell] = select((best < math.inf) & (mean > -math.inf), score, mean)
         return exploration

@@ -5,6 +5,7 @@ from typing import Self
 from pydantic import Field
 
 from manchot.errors import InputError
+from manchot.numerics.bits import select
 from manchot.numerics.divergence import upper_mean
 from manchot.policies.base.block import Block
 from manchot.policies.base.index import Arm, IndexPolicy
@@ -44,5 +45,5 @@ class LaiRobbins(IndexPolicy):
             pulls = challenger.pulls + block.pending[cell]
             bound = upper_mean(now.family, challenger.mean, now.log_t / pulls)
             wins = (challenger.pulls > 0) & (bound >= leader_mean[lane])
-            block.scores[cell] = _CHALLENGER_WINS if wins else block.scores[cell]
+            block.scores[cell] = select(wins, _CHALLENGER_WINS, block.scores[cell])
         return exploration

@@ -9,7 +9,9 @@ from typing import Any
 
 from pydantic import Field
 
+from manchot._jit.compilation import vectorised
 from manchot.inference.counts import ArmCounts
+from manchot.numerics.bits import select
 from manchot.numerics.divergence import pooling_cost
 from manchot.numerics.streams import Effort, uniform
 from manchot.policies.base.block import MAX_LANES, Block, cell_key
@@ -38,6 +40,11 @@ class TopTwoThompson(Thompson):
         exploration = self.score_each(block, now)
         find_highest(block)
         self.note_leaders(block, now)
+        self.score_challengers(block, now)
+        return exploration
+
+    @vectorised(width=8)
+    def score_challengers(self, block: Block, now: Now) -> None:
         notes = block.scratch
         for arm in range(block.arms):
             for lane in range(block.lanes):
@@ -46,8 +53,7 @@ class TopTwoThompson(Thompson):
                 leader = ArmCounts(notes[_LEADER_PULLS + lane], notes[_LEADER_TOTAL + lane])
                 cost = self.cost(leader, self.arm_at(block, cell, now), now)
                 score = notes[_LEADER_SCORE + lane] if draw == highest else -cost
-                block.scores[cell] = score if (highest < math.inf) & (draw > -math.inf) else draw
-        return exploration
+                block.scores[cell] = select((highest < math.inf) & (draw > -math.inf), score, draw)
 
     def note_leaders(self, block: Block, now: Now) -> None:
         notes, lanes = block.scratch, min(block.lanes, MAX_LANES)
@@ -57,8 +63,9 @@ class TopTwoThompson(Thompson):
         for arm in range(block.arms):
             for lane in range(lanes):
                 own = self.arm_at(block, arm * block.lanes + lane, now)
-                if block.scores[arm * block.lanes + lane] == notes[lane]:
-                    notes[_LEADER_PULLS + lane], notes[_LEADER_TOTAL + lane] = own.pulls, own.total
+                leads = block.scores[arm * block.lanes + lane] == notes[lane]
+                notes[_LEADER_PULLS + lane] = select(leads, own.pulls, notes[_LEADER_PULLS + lane])
+                notes[_LEADER_TOTAL + lane] = select(leads, own.total, notes[_LEADER_TOTAL + lane])
 
     def chances(self, block: Block, now: Now) -> None:
         if not self.chances_of_leading(block, now) or block.arms == 1:

@@ -18,6 +18,7 @@ from manchot._jit.signatures import pointer_type, signature, type_of
 from manchot.engine.binding import BLOCK
 from manchot.engine.choice import choose_inline
 from manchot.errors import InputError, Option
+from manchot.numerics.bits import select
 from manchot.numerics.streams import Effort, noise_at, uniform
 from manchot.policies import IMED, BayesOptimal, LaiRobbins, SuccessiveHalving, TopTwoThompson
 from manchot.policies.base.block import Block
@@ -96,7 +97,7 @@ SLATE = type_of(Slate(1, 0, np.empty(1, np.int64), np.empty(1)))
 def _rank(block: Block, t: int, exploration: float, plays: int, chosen: Integers) -> None:
     """Each play takes the best arm that is left or, if it explores, any arm that is left."""
     for cell in range(block.cells):
-        block.scores[cell] = block.scores[cell] if block.scores[cell] > _LOWEST else _LOWEST
+        block.scores[cell] = select(block.scores[cell] > _LOWEST, block.scores[cell], _LOWEST)
     for play in range(plays):
         choose_inline(block, t + play, exploration, False)
         for lane in range(block.lanes):

@@ -9,8 +9,9 @@ import math
 from typing import Any
 
 from manchot._jit.compilation import Floats, inline, vectorised
-from manchot.numerics.bits import MASK_WIDTH, lowest_bit, nan_mask, reinterpret
+from manchot.numerics.bits import MASK_WIDTH, lowest_bit, nan_mask, reinterpret, select
 from manchot.numerics.families import Family
+from manchot.numerics.lanes import higher
 from manchot.numerics.streams import Effort
 from manchot.policies.base.armwise import ArmwisePolicy
 from manchot.policies.base.block import MAX_LANES, OPEN_CELLS, Block
@@ -165,15 +166,14 @@ def _mark_contenders(scores: Floats, uppers: Floats, best: Floats, cells: int, l
         best[column] = scores[column]
     for start in range(width, cells, width):
         for column in range(min(width, cells - start)):
-            score = scores[start + column]
-            best[column] = score if score > best[column] else best[column]
+            best[column] = higher(best[column], scores[start + column])
     if width > lanes:
         _share_within_lanes(best, width, lanes)
     for start in range(0, cells, width):
         for column in range(min(width, cells - start)):
             lower, upper = scores[start + column], uppers[start + column]
             contends = (upper + MARGIN * abs(upper) >= best[column]) & (upper != lower)
-            scores[start + column] = math.nan if contends else lower
+            scores[start + column] = select(contends, math.nan, lower)
 
 
 @inline
